@@ -3,7 +3,10 @@
 #include "simdpool.h"
 
 void repeat_kernel(size_t times, void* kernel, void* args, void* io, void* params) {
-  for (; times != 0; times--) ((simdpool_kernel*)kernel)(args, io, params);
+  for (; times != 0; times--) {
+    ((struct simdpool_io*)io)->placed = 0;
+    ((simdpool_kernel*)kernel)(args, io, params);
+  }
 }
 
 void repeat_taps_kernel(size_t times, void* kernel, size_t output_pixels, size_t kernel_elements,

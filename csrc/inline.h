@@ -17,6 +17,13 @@ INLINE ptrdiff_t greatest(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 INLINE ptrdiff_t within(ptrdiff_t value, ptrdiff_t most) { return least(greatest(value, 0), most); }
 
+// Hides how an offset came about. Given a loop with several pointers, gcc would otherwise prepare an
+// address for each before it, which costs more than a short loop saves.
+INLINE ptrdiff_t opaque(ptrdiff_t offset) {
+  __asm__("" : "+r"(offset));
+  return offset;
+}
+
 // Asks for the line that a stream will reach soon. The hardware loses track of streams that come
 // in short or interleaved runs. A prefetch never faults, and changes no memory.
 INLINE void prefetch_after(const void* p) { __builtin_prefetch((const void*) ((uintptr_t) p + 2048)); }
@@ -26,5 +33,32 @@ INLINE ptrdiff_t skew(const void* p, size_t size) { return (ptrdiff_t) ((uintptr
 
 // Whether 0 <= value < stop, in one comparison.
 INLINE bool below(ptrdiff_t value, ptrdiff_t stop) { return (size_t) value < (size_t) stop; }
+
+// Along one axis of a gradient at stride 2, block i has the first two cells of window i.
+// With a kernel of 3, the window before holds the earlier of them as well.
+// These are `count` blocks that have the same parts. The later window and the later cell come first.
+struct blocks {
+  ptrdiff_t count;
+  ptrdiff_t cell[2];
+  ptrdiff_t input[2];  // the offset of each window, or else of the nearest that there is
+  bool has_cell[2], has_window[2];
+};
+
+INLINE struct blocks blocks_from(const struct simdpool_walk* walk, ptrdiff_t i, int kernel) {
+  const ptrdiff_t cell = 2 * i + 1 - walk->before, last = walk->inputs - 1;
+  const bool is_border = cell == 0 || (i == 0 && kernel == 3);
+  return (struct blocks) {
+      .count = is_border ? 1 : greatest(least(walk->inputs - i, (walk->outputs + 1 - cell) / 2), 1),
+      .cell = {cell, cell - 1},
+      .input = {least(i, last) * walk->input_stride, within(i - 1, last) * walk->input_stride},
+      .has_cell = {cell < walk->outputs, cell > 0},
+      .has_window = {i <= last, below(i - 1, walk->inputs)}};
+}
+
+INLINE ptrdiff_t first_block(const struct simdpool_walk* walk) { return walk->before / 2; }
+INLINE ptrdiff_t block_stop(const struct simdpool_walk* walk) { return (walk->before + walk->outputs + 1) / 2; }
+
+// No index equals this, nor its sum with a cell's number or with itself.
+enum { NO_CELL = -(1 << 30) };
 
 #endif

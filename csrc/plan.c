@@ -45,6 +45,7 @@ struct tile {
   struct position at;  // in the caller's buffers; scratch holds this tile alone
   bool hasty;
   bool failed;
+  ptrdiff_t placed;
 };
 
 static void* address(const struct tile* tile, const struct simdpool_operand* operand, ptrdiff_t offset) {
@@ -78,6 +79,7 @@ static void call_kernel(struct tile* tile, const struct simdpool_step* step, str
   };
   entry->kernel(&step->args, &io, step->params);
   tile->failed |= io.failed;
+  tile->placed += io.placed;
 }
 
 static void run_step(struct tile* tile, const struct simdpool_step* step, ptrdiff_t level, struct position at) {
@@ -128,6 +130,7 @@ struct job {
   struct tile blank;
   int threads;
   atomic_bool any_scratch, failed;
+  atomic_ptrdiff_t placed;
   struct stretch stretches[SIMDPOOL_MOST_THREADS];
 };
 
@@ -156,6 +159,7 @@ static void work(void* context, int thread) {
   }
   if (plan->hasty) swap_invalid_flag(flag_before);
   if (tile.failed) atomic_store(&job->failed, true);
+  if (tile.placed) atomic_fetch_add(&job->placed, tile.placed);
   free(scratch);
 }
 
@@ -186,6 +190,7 @@ int simdpool_run(const struct simdpool_plan* plan, const void* input, const void
   job.threads = threads < 1 ? 1 : threads > SIMDPOOL_MOST_THREADS ? SIMDPOOL_MOST_THREADS : threads;
   atomic_init(&job.any_scratch, false);
   atomic_init(&job.failed, false);
+  atomic_init(&job.placed, 0);
   for (int i = 0; job.threads > 1 && i < job.threads; i++) {
     atomic_init(&job.stretches[i].next, plan->tile_count * i / job.threads);
     job.stretches[i].stop = plan->tile_count * (i + 1) / job.threads;
@@ -194,7 +199,7 @@ int simdpool_run(const struct simdpool_plan* plan, const void* input, const void
 
   // One thread with scratch is enough to have run every tile.
   if (!atomic_load(&job.any_scratch)) return SIMDPOOL_NO_MEMORY;
-  return atomic_load(&job.failed) ? SIMDPOOL_BAD_INDEX : SIMDPOOL_DONE;
+  return atomic_load(&job.failed) || atomic_load(&job.placed) != plan->to_place ? SIMDPOOL_BAD_INDEX : SIMDPOOL_DONE;
 }
 
 int simdpool_run_at(const struct simdpool_plan* plan, uintptr_t input, uintptr_t output, int threads) {

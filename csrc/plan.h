@@ -56,6 +56,7 @@ struct simdpool_plan {
   ptrdiff_t most_threads;              // more would cost more than they save
   bool worth_waking;                   // whether the work outlasts waking a sleeping thread
   bool hasty;                          // whether any step has a twin
+  ptrdiff_t to_place;                  // inputs that route kernels must find a cell for
 };
 
 enum simdpool_status { SIMDPOOL_DONE, SIMDPOOL_UNFIT, SIMDPOOL_NO_MEMORY, SIMDPOOL_BAD_INDEX };

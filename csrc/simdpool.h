@@ -88,7 +88,8 @@ struct simdpool_io {
   void* output;
   void* extra_output;
   ptrdiff_t extra;  // arg kernels: added to every index; finish: a position in the divisors
-  bool failed;      // set by scatter, for an index out of range
+  bool failed;      // set by scatter and route kernels, for an index out of range
+  ptrdiff_t placed;  // route kernels add the inputs that they found a cell for
 };
 
 struct simdpool_window {
@@ -151,6 +152,19 @@ struct simdpool_unzip {
   bool lead;
 };
 
+// fan: the gradient of K x K windows at stride 2. The inputs of each walk are windows, and its outputs
+// cells: window i holds K cells from 2 * i - before on. `before` is not negative, and `channels`
+// is at least one vector.
+// zip: the same for one channel. Both strides of `across` are 1, and if K is 2 its `before` is even.
+// A sum gives each cell the windows that hold it. A route kernel gives it those whose index, in
+// extra_input, is io.extra + row * row_cells + column, which is below 2^29. It fails for an index
+// outside 31 bits, except perhaps in the windows before number before / 2.
+struct simdpool_blocks {
+  struct simdpool_slide slide;
+  ptrdiff_t row_cells;
+  ptrdiff_t index_bytes;  // 4 or 8
+};
+
 // Up to one vector of outputs, made from two vectors of input.
 struct simdpool_block {
   int32_t input, output;  // offsets in the row; output ascends from 0 without gaps
@@ -210,6 +224,7 @@ union simdpool_args {
   struct simdpool_spans spans;
   struct simdpool_scan scan;
   struct simdpool_slide slide;
+  struct simdpool_blocks blocks;
   struct simdpool_unzip unzip;
   struct simdpool_gather gather;
   struct simdpool_argspans argspans;

@@ -134,6 +134,7 @@ def _section(isa: Isa, alternatives: tuple[Reducer, ...]) -> Section | None:
         families = [
             family for family in reducer.families if (family.vector if isa.vector_bytes else family.scalar)
         ]
+        families = [family for family in families if not (family.is_large and isa.is_rare)]
         kernels = [
             Kernel(isa, reducer, family, variant) for family in families for variant in family.variants
         ]

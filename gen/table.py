@@ -27,6 +27,7 @@ class Family:
     variants: tuple[Variant, ...] = (Variant(),)
     vector: bool = True  # whether vector ISAs get it
     scalar: bool = False
+    is_large: bool = False
 
 
 def _taps(*counts: int) -> tuple[Variant, ...]:
@@ -43,9 +44,9 @@ COLLAPSE = Family("collapse")
 LONG_COLLAPSE = Family("collapse", LONG_SPANS.variants)
 SCAN = Family("scan")
 SLIDE_3 = Family("slide", (Variant("3s1", kernel=3, stride=1), Variant("3s2", kernel=3, stride=2)))
-SLIDE_5 = Family("slide", (Variant("5s1", kernel=5, stride=1),))
-DESCEND_3 = Family("descend", (Variant("3s1", kernel=3, stride=1, fewest_lanes=2),))
-DESCEND_5 = Family("descend", (Variant("5s1", kernel=5, stride=1, fewest_lanes=4),))
+SLIDE_5 = Family("slide", (Variant("5s1", kernel=5, stride=1),), is_large=True)
+DESCEND_3 = Family("descend", (Variant("3s1", kernel=3, stride=1, fewest_lanes=2),), is_large=True)
+DESCEND_5 = Family("descend", (Variant("5s1", kernel=5, stride=1, fewest_lanes=4),), is_large=True)
 UNZIP = Family(
     "unzip",
     (
@@ -58,6 +59,10 @@ UNZIP = Family(
 )
 GATHER = Family("gather", (Variant(), Variant("2x2", cross=2)))
 SPREAD = Family("gather", (Variant("1x1", cross=1),))  # the gradient of windows that do not overlap
+BLOCKS = tuple(
+    Family(name, (Variant("2s2", kernel=2, stride=2), Variant("3s2", kernel=3, stride=2)), is_large=True)
+    for name in ("fan", "zip")
+)
 ARG = (
     Family("argspans", scalar=True),
     Family("arggather", (Variant(), Variant("2x2", cross=2), Variant("3x3", cross=3))),
@@ -138,6 +143,7 @@ ACCUMULATORS = {
     "f64": "f64",
     **dict.fromkeys(("u32", "s32", "s64"), "s64"),
 }
+TRAINED = ("f16", "bf16", "f32")  # the dtypes whose gradients are worth kernels of their own
 FINISHES = {
     "s16": ("u8", "s8", "s64"),
     "f32": ("u8", "s8", "u16", "s16", "f16", "bf16", "f32", "s64"),
@@ -180,7 +186,7 @@ def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
         families: tuple[Family, ...] = (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST
         families += FIVES * (dtype in ("u8", "f32")) + (SPREAD,) * DTYPES[dtype].floating
-        yield _sum(dtype, dtype, "plain", families)
+        yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS,))
     for dtype in ("f16", "bf16", "f32", "f64"):
@@ -191,6 +197,7 @@ def _others() -> Iterator[Reducer]:
     for dtype in ("u8", "u16", "s32", "s64", "f16", "bf16", "f32", "f64"):
         lane = ("f" if DTYPES[dtype].floating else "s") + str(max(DTYPES[dtype].bits, 32))
         yield _reducer(dtype, "argmax", dtype, lane, ARG, "arg")
+    yield _reducer("f32", "hastyargmax", "f32", "f32", ARG, "arg")
     for sums, outputs in FINISHES.items():
         for output in outputs:
             lane = "s64" if sums == "s64" else "f64" if "f64" in (sums, output) or output == "s64" else "f32"
@@ -198,6 +205,8 @@ def _others() -> Iterator[Reducer]:
             yield Reducer(
                 f"{sums}to{output}", "finish", DTYPES[sums], DTYPES[lane], (family,), output=DTYPES[output]
             )
+    for dtype in TRAINED:
+        yield _reducer(dtype, "route", dtype, "f32", BLOCKS, "route")
     for dtype in ("f32", "f64"):
         yield _reducer(dtype, "add", dtype, dtype, (SCATTER,))
     for dtype in ("u8", "u16", "u32", "u64"):

@@ -1,15 +1,18 @@
 """Gradients and unpooling: the rules, the adjoint identity, and the checks on a caller's indices."""
 
 import itertools
+import random
 from math import inf, nan
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import simdpool as sp
+from simdpool import _execute
 from tests import catalogue
-from tests.cases import DTYPES, FLOATS, OPERATORS
-from tests.checks import assert_same
+from tests.cases import DTYPES, FLOATS, OPERATORS, Case
+from tests.checks import Setting, assert_same, check_backward, check_unpool
 from tests.guarded import guarded
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -90,6 +93,52 @@ def test_an_index_may_lie_outside_its_window():
     gradient = sp.MaxPool(2, axes=(0, 1)).backward(grad, x, np.full(grad.shape, 35))
     x[5, 5] = 9
     assert_same(gradient, x)
+
+
+def stride_two_cases(operator, dtype):
+    """The geometries that have gradient kernels of their own, in both layouts."""
+    rng = random.Random(f"{operator} {dtype}")
+    for kernel, padding, channels in itertools.product([2, 3], [0, 1, "same", ((1, 0), (0, 1))], [0, 1]):
+        height, width = rng.randrange(3, 12), rng.choice([4, 7, 31, 32, 33, 66])
+        shape = (2, height, width, rng.choice([8, 16, 21, 40])) if channels else (5, height, width)
+        arguments = dict(kernel=kernel, stride=2, padding=padding, ceil_mode=rng.random() < 0.5, axes=(1, 2))
+        yield Case(operator, shape, dtype, arguments, "peaks", 0, None), rng.choice([None, 64, 2000])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("operator", ["MaxPool", "AvgPool"])
+def test_gradients_at_stride_two(operator, dtype, isa, emulated):
+    for case, tile_bytes in itertools.islice(
+        stride_two_cases(operator, dtype), 0, None, 5 if emulated else 1
+    ):
+        setting = Setting(isa, None, tile_bytes, threads=2)
+        check_backward(case, setting)
+        if operator == "MaxPool":
+            check_backward(case, setting, "int64", False)
+            check_unpool(case, setting)
+
+
+def test_indices_from_pooling_need_no_second_plan(isa):
+    """A kernel that miscounted would still give the right gradient, by way of the scatter."""
+    for case, tile_bytes in stride_two_cases("MaxPool", "float32"):
+        with Setting(isa, None, tile_bytes).applied():
+            y, indices = case.op.with_indices(case.x)
+            with mock.patch.object(_execute, "run", wraps=_execute.run) as run:
+                case.op.backward(y, case.x, indices)
+        assert run.call_count == 1, case
+
+
+@pytest.mark.parametrize("padding", [0, 1, 2])
+@pytest.mark.parametrize(("shape", "axes"), [((7, 7, 16), (0, 1)), ((2, 7, 7), (1, 2))])
+def test_no_window_hides_an_index_that_is_right_in_32_bits(shape, axes, padding):
+    op, x = sp.MaxPool(3, 2, padding, axes=axes), np.zeros(shape, np.float32)
+    y, indices = op.with_indices(x)
+    op.backward(y, x, indices)
+    for position in range(0, indices.size, 3):
+        indices.flat[position] += 2**32
+        with pytest.raises(IndexError):
+            op.backward(y, x, indices)
+        indices.flat[position] -= 2**32
 
 
 def test_unpool_puts_values_back_and_the_last_write_wins():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -11,10 +12,10 @@ import numpy as np
 from . import _execute, _isa
 from ._arrays import Array, dense_copy, empty, memory_order
 from ._dtypes import DTYPES, DType, gradient_dtype
-from ._planner import plans
+from ._planner import blocks, plans
 from ._planner.program import Plan
 from ._problem import Problem, Reduction, along_axis
-from ._windows import Sliding, transposed
+from ._windows import Sliding, Spread, Windows, transposed
 
 
 def backward(
@@ -43,7 +44,7 @@ def backward(
     if indices is None:
         plan = _spread(problem, grad, x, out)
     else:
-        plan = scatter(grad, indices, problem.axes, out, adds=may_repeat)
+        plan = scatter(grad, indices, problem.axes, out, may_repeat, spread_windows(problem))
     return plan if is_direct else None
 
 
@@ -114,10 +115,25 @@ def _signed(indices: Array) -> Array:
     return np.minimum(indices, np.uint64(2**63 - 1)) if indices.dtype.str[1:] == "u8" else indices
 
 
-def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds: bool) -> Plan | None:
+def spread_windows(problem: Problem) -> tuple[Windows, ...]:
+    """For each pooled axis, the windows that hold each cell."""
+    return tuple([transposed(problem.windows[axis]) for axis in problem.axes])
+
+
+def likely_windows(source: Sequence[int], target: Sequence[int], axes: Sequence[int]) -> tuple[Windows, ...]:
+    """Unpooling is not told the windows. Where the axes double, they are nearly always of 2 cells."""
+    if any([abs(2 * source[axis] - target[axis]) > 1 for axis in axes]):
+        return ()
+    return tuple([Spread(source[axis], target[axis], 2, 2, 1, 0) for axis in axes])
+
+
+def scatter(
+    values: Array, indices: Array, axes: Sequence[int], out: Array, adds: bool, windows: tuple[Windows, ...]
+) -> Plan | None:
     """Zeroes `out`, then adds or puts each value at its index. `axes` ascend.
 
-    Returns the plan, if it took the arrays as they are.
+    It is quicker if each index lies in its own window of `windows`, which are transposed. Returns the
+    plan, if it took the arrays as they are and is the first to try.
     """
     if values.size == 0 or out.size == 0:
         if (indices != -1).any():
@@ -128,14 +144,19 @@ def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds
     dtype = out.dtype if out.dtype.isnative else out.dtype.newbyteorder("=")
     index_dtype = DTYPES["s32" if np.can_cast(indices.dtype, np.int32) else "s64"]
     inputs = [_dense(values, dtype, order), _dense(_signed(indices), index_dtype, order)]
-    plan = scatter_plan(values.shape, out.shape, axes, order, dtype, index_dtype, adds)
-    assert plan
-    if _is_dense(out, dtype, order) and _execute.run(plan, inputs, [out]):
-        return plan if inputs[0] is values and inputs[1] is indices else None
-    result = empty(out.shape, dtype, order)
-    _execute.run(plan, inputs, [result])
-    out[...] = result
-    return None
+    *quick, general = scatter_plans(values.shape, out.shape, axes, order, dtype, index_dtype, adds, windows)
+    if not _is_dense(out, dtype, order) or any([np.may_share_memory(x, out) for x in inputs]):
+        result = empty(out.shape, dtype, order)
+        scatter(inputs[0], inputs[1], axes, result, adds, windows)
+        out[...] = result
+        return None
+    is_direct = inputs[0] is values and inputs[1] is indices
+    for plan in quick:
+        with contextlib.suppress(IndexError):
+            _execute.run(plan, inputs, [out])
+            return plan if is_direct else None
+    _execute.run(general, inputs, [out])
+    return general if is_direct and not quick else None
 
 
 def _side_by_side(order: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...]:
@@ -146,7 +167,7 @@ def _side_by_side(order: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...
     return (*[axis for axis in order if axis not in axes], *axes)
 
 
-def scatter_plan(
+def scatter_plans(
     source: Sequence[int],
     target: Sequence[int],
     axes: Sequence[int],
@@ -154,14 +175,20 @@ def scatter_plan(
     dtype: DType,
     index_dtype: DType,
     adds: bool,
-) -> Plan | None:
-    """For dense arrays of the shapes `source` and `target`, if the kernel can take them as they are."""
+    windows: tuple[Windows, ...],
+) -> list[Plan]:
+    """For dense arrays of the shapes `source` and `target`, if kernels can take them as they are.
+
+    Any plan before the last is quicker, but fails for an index outside its own window.
+    """
     if index_dtype not in (DTYPES["s32"], DTYPES["s64"]) or _side_by_side(order, axes) != order:
-        return None
-    first = order.index(axes[0])
+        return []
+    first, settings, index_bytes = order.index(axes[0]), _isa.current(), index_dtype.itemsize
     parts = (target, order[:first]), (source, axes), (target, axes), (target, order[first + len(axes) :])
-    sizes = [math.prod([shape[axis] for axis in part]) for shape, part in parts]
-    return plans.scattering(_isa.current(), dtype, index_dtype.itemsize, adds, *sizes)
+    planes, pixels, cells, channels = [math.prod([shape[axis] for axis in part]) for shape, part in parts]
+    routing = blocks.routing(settings, dtype, index_bytes, planes, windows, channels)
+    scattering = plans.scattering(settings, dtype, index_bytes, adds, planes, pixels, cells, channels)
+    return [routing, scattering] if routing else [scattering]
 
 
 def _is_dense(x: Array, dtype: DType, order: Sequence[int]) -> bool:

@@ -187,6 +187,8 @@ class Unpool:
             )
         order = memory_order(y.shape, y.strides)
         x = empty(shape, dtype, order) if out is None else checked_out(out, shape, dtype)
-        if plan := _gradients.scatter(y, indices, axes, x, adds=False):
+        if plan := _gradients.scatter(
+            y, indices, axes, x, False, _gradients.likely_windows(y.shape, shape, axes)
+        ):
             add_shortcut(self._shortcuts, plan, call, [x])
         return x if out is None else out

@@ -104,6 +104,7 @@ class Call:
     extra = 0
     origin = 0  # of io.input, in elements from the start of `input`
     fails = False
+    placed = None  # what io.placed must be
 
     def __init__(self, kernel, arguments, params, input, outputs, **attributes):
         self.kernel, self.arguments, self.params = kernel, arguments, params
@@ -136,6 +137,8 @@ class Call:
             through(function, arguments)
             if bool(io and io.failed) != self.fails:
                 self._fail(f"io.failed is {io.failed}", memory)
+            if self.placed is not None and io.placed != self.placed:
+                self._fail(f"io.placed is {io.placed}, not {self.placed}", memory)
             for output, buffer in zip(outputs, buffers):
                 if fault := _wrong_value(output, buffer.array, self.kernel) or _stray_write(output, buffer):
                     self._fail(fault, memory)

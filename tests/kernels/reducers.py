@@ -34,7 +34,7 @@ def dtypes_of(kernel):
     if kernel.dtype.startswith("x"):
         return [dtype for dtype in alike if not is_float(dtype)]
     dtype = DTYPES[re.match(r"\D+\d+", kernel.dtype)[0]]
-    if kernel.operation == "argmax" and not is_float(dtype):
+    if kernel.operation.endswith("argmax") and not is_float(dtype):
         return [dtype, *(other for other in alike if not is_float(other) and other != dtype)]
     return [dtype]
 
@@ -46,8 +46,8 @@ class Ordering:
         self.taps = taps
         self.dtype = self.output_dtype = dice.pick(*dtypes_of(kernel))
         self.is_min = dice.one_in(2) if is_general else kernel.operation.endswith("min")
-        self.ignores_nan = is_general and is_float(self.dtype) and dice.one_in(2)
         self.takes_nan = is_float(self.dtype) and not kernel.operation.startswith("hasty")
+        self.ignores_nan = is_general and self.takes_nan and dice.one_in(2)
         self.ladder = values.ladder(self.dtype, dice)
         self.worst, self.best = np.array(limits(self.dtype), self.dtype)[:: -1 if self.is_min else 1]
         self.poison = np.nan if self.takes_nan and not self.ignores_nan else self.best

@@ -97,24 +97,11 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
-        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
-        const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 32);
-        const vec v5 = u8_max_load(&state, (const uint8_t*) (i5 + offset), 32);
-        const vec v6 = u8_max_load(&state, (const uint8_t*) (i6 + offset), 32);
-        const vec v7 = u8_max_load(&state, (const uint8_t*) (i7 + offset), 32);
-        const vec v8 = u8_max_load(&state, (const uint8_t*) (i8 + offset), 32);
-        u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -127,7 +114,7 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx2_u32(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -157,30 +144,19 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx2_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = u8_max_load(&state, p + 0 * step, 32);
-        const vec v1 = u8_max_load(&state, p + 1 * step, 32);
-        const vec v2 = u8_max_load(&state, p + 2 * step, 32);
-        const vec v3 = u8_max_load(&state, p + 3 * step, 32);
-        const vec v4 = u8_max_load(&state, p + 4 * step, 32);
-        const vec v5 = u8_max_load(&state, p + 5 * step, 32);
-        const vec v6 = u8_max_load(&state, p + 6 * step, 32);
-        const vec v7 = u8_max_load(&state, p + 7 * step, 32);
-        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
-        *partial = done ? u8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_max_fold(acc[j], u8_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
@@ -189,8 +165,7 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -200,55 +175,47 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_max_fold(acc0, u8_max_load(&state, p, least(a.channels, 31)));
-                acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              u8_max_store(&state, output, out, acc0, least(a.channels, 31));
-              u8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              u8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              u8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 32));
-              acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 32));
-              acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 32));
-              acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 32));
-            }
-            u8_max_store(&state, output, out, acc0, 32);
-            u8_max_store(&state, output, out + out1, acc1, 32);
-            u8_max_store(&state, output, out + out2, acc2, 32);
-            u8_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, 32));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, 32));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, 32));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -345,23 +312,17 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        u8_max_store(&state, output, 0, u8_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         u8_max_store(&state, output, c, u8_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       u8_max_store(&state, output, last, u8_max_fold(v0, v1), 32);
@@ -394,25 +355,18 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
-        u8_max_store(&state, output, 0, u8_max_fold(v0, u8_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
         u8_max_store(&state, output, c, u8_max_fold(v0, u8_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -448,19 +402,11 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
-        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
-        u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -468,7 +414,7 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__avx2_u32(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -564,14 +510,15 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 32);
         const vec v1 = u8_max_load(&state, row1 + at, 32);
         const vec v2 = u8_max_load(&state, row2 + at, 32);
@@ -588,7 +535,6 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -605,14 +551,15 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -629,7 +576,6 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -655,9 +601,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -685,17 +633,17 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 32);
         const vec v1 = u8_max_load(&state, row1 + at, 32);
-        const vec v2 = u8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 32));
         const vec v3 = u8_max_load(&state, row3 + at, 32);
         const vec v4 = u8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -704,10 +652,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 32);
         const vec v1 = u8_max_load(&state, row1 + at, 32);
-        const vec v2 = u8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 32));
         const vec v3 = u8_max_load(&state, row3 + at, 32);
         const vec v4 = u8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -728,13 +676,14 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 32);
         const vec v1 = u8_max_load(&state, row1 + at, 32);
-        const vec v2 = u8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 32));
         const vec v3 = u8_max_load(&state, row3 + at, 32);
         const vec v4 = u8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -743,10 +692,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 32);
         const vec v1 = u8_max_load(&state, row1 + at, 32);
-        const vec v2 = u8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 32));
         const vec v3 = u8_max_load(&state, row3 + at, 32);
         const vec v4 = u8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -761,7 +710,6 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -779,17 +727,18 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -798,10 +747,10 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -816,7 +765,6 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -842,9 +790,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__avx2_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1051,6 +1001,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 32);
@@ -1121,6 +1072,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 32);
@@ -1189,6 +1141,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 32);
@@ -1317,6 +1270,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1434,6 +1388,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1654,14 +1609,15 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 32);
         const vec v1 = u8_max_load(&state, row1 + at, 32);
         const vec v2 = u8_max_load(&state, row2 + at, 32);
@@ -1680,7 +1636,6 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1699,14 +1654,15 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
   const uint8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -1725,7 +1681,6 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1751,9 +1706,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__avx2_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2039,24 +1996,11 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
-        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
-        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 32);
-        const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 32);
-        const vec v5 = s8_max_load(&state, (const int8_t*) (i5 + offset), 32);
-        const vec v6 = s8_max_load(&state, (const int8_t*) (i6 + offset), 32);
-        const vec v7 = s8_max_load(&state, (const int8_t*) (i7 + offset), 32);
-        const vec v8 = s8_max_load(&state, (const int8_t*) (i8 + offset), 32);
-        s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2069,7 +2013,7 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx2_u32(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2099,30 +2043,19 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx2_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_max_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_max_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = s8_max_load(&state, p + 0 * step, 32);
-        const vec v1 = s8_max_load(&state, p + 1 * step, 32);
-        const vec v2 = s8_max_load(&state, p + 2 * step, 32);
-        const vec v3 = s8_max_load(&state, p + 3 * step, 32);
-        const vec v4 = s8_max_load(&state, p + 4 * step, 32);
-        const vec v5 = s8_max_load(&state, p + 5 * step, 32);
-        const vec v6 = s8_max_load(&state, p + 6 * step, 32);
-        const vec v7 = s8_max_load(&state, p + 7 * step, 32);
-        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
-        *partial = done ? s8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_max_fold(acc[j], s8_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
@@ -2131,8 +2064,7 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2142,55 +2074,47 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_max_fold(acc0, s8_max_load(&state, p, least(a.channels, 31)));
-                acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              s8_max_store(&state, output, out, acc0, least(a.channels, 31));
-              s8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              s8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              s8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 32));
-              acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 32));
-              acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 32));
-              acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 32));
-            }
-            s8_max_store(&state, output, out, acc0, 32);
-            s8_max_store(&state, output, out + out1, acc1, 32);
-            s8_max_store(&state, output, out + out2, acc2, 32);
-            s8_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, 32));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, 32));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, 32));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -2287,23 +2211,17 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
-        s8_max_store(&state, output, 0, s8_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
         s8_max_store(&state, output, c, s8_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
       s8_max_store(&state, output, last, s8_max_fold(v0, v1), 32);
@@ -2336,25 +2254,18 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
-        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
-        s8_max_store(&state, output, 0, s8_max_fold(v0, s8_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
         s8_max_store(&state, output, c, s8_max_fold(v0, s8_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2390,19 +2301,11 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
-        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
-        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 32);
-        s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2410,7 +2313,7 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__avx2_u32(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2506,14 +2409,15 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
   const int8_t* const row2 = pair->rows[2];
   const int8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 32);
         const vec v1 = s8_max_load(&state, row1 + at, 32);
         const vec v2 = s8_max_load(&state, row2 + at, 32);
@@ -2530,7 +2434,6 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2547,14 +2450,15 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
   const int8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -2571,7 +2475,6 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2597,9 +2500,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2627,17 +2532,17 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   const int8_t* const row3 = pair->rows[3];
   const int8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 32);
         const vec v1 = s8_max_load(&state, row1 + at, 32);
-        const vec v2 = s8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 32));
         const vec v3 = s8_max_load(&state, row3 + at, 32);
         const vec v4 = s8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -2646,10 +2551,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 32);
         const vec v1 = s8_max_load(&state, row1 + at, 32);
-        const vec v2 = s8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 32));
         const vec v3 = s8_max_load(&state, row3 + at, 32);
         const vec v4 = s8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -2670,13 +2575,14 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 32);
         const vec v1 = s8_max_load(&state, row1 + at, 32);
-        const vec v2 = s8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 32));
         const vec v3 = s8_max_load(&state, row3 + at, 32);
         const vec v4 = s8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -2685,10 +2591,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 32);
         const vec v1 = s8_max_load(&state, row1 + at, 32);
-        const vec v2 = s8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 32));
         const vec v3 = s8_max_load(&state, row3 + at, 32);
         const vec v4 = s8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -2703,7 +2609,6 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2721,17 +2626,18 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
   const int8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2740,10 +2646,10 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2758,7 +2664,6 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2784,9 +2689,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__avx2_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2993,6 +2900,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 32);
@@ -3063,6 +2971,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 32);
@@ -3131,6 +3040,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 32);
@@ -3259,6 +3169,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3376,6 +3287,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3596,14 +3508,15 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
   const int8_t* const row4 = pair->rows[4];
   const int8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 32);
         const vec v1 = s8_max_load(&state, row1 + at, 32);
         const vec v2 = s8_max_load(&state, row2 + at, 32);
@@ -3622,7 +3535,6 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3641,14 +3553,15 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
   const int8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -3667,7 +3580,6 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3693,9 +3605,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__avx2_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3981,24 +3895,11 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
-        const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 16);
-        const vec v5 = u16_max_load(&state, (const uint16_t*) (i5 + offset), 16);
-        const vec v6 = u16_max_load(&state, (const uint16_t*) (i6 + offset), 16);
-        const vec v7 = u16_max_load(&state, (const uint16_t*) (i7 + offset), 16);
-        const vec v8 = u16_max_load(&state, (const uint16_t*) (i8 + offset), 16);
-        u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4011,7 +3912,7 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx2_u16(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4041,30 +3942,19 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = u16_max_load(&state, p + 0 * step, 16);
-        const vec v1 = u16_max_load(&state, p + 1 * step, 16);
-        const vec v2 = u16_max_load(&state, p + 2 * step, 16);
-        const vec v3 = u16_max_load(&state, p + 3 * step, 16);
-        const vec v4 = u16_max_load(&state, p + 4 * step, 16);
-        const vec v5 = u16_max_load(&state, p + 5 * step, 16);
-        const vec v6 = u16_max_load(&state, p + 6 * step, 16);
-        const vec v7 = u16_max_load(&state, p + 7 * step, 16);
-        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
-        *partial = done ? u16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_max_fold(acc[j], u16_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
@@ -4073,8 +3963,7 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4084,55 +3973,47 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_max_fold(acc0, u16_max_load(&state, p, least(a.channels, 15)));
-                acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              u16_max_store(&state, output, out, acc0, least(a.channels, 15));
-              u16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              u16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              u16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 16));
-              acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 16));
-              acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 16));
-              acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 16));
-            }
-            u16_max_store(&state, output, out, acc0, 16);
-            u16_max_store(&state, output, out + out1, acc1, 16);
-            u16_max_store(&state, output, out + out2, acc2, 16);
-            u16_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, 16));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, 16));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, 16));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -4229,23 +4110,17 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        u16_max_store(&state, output, 0, u16_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         u16_max_store(&state, output, c, u16_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       u16_max_store(&state, output, last, u16_max_fold(v0, v1), 16);
@@ -4278,25 +4153,18 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        u16_max_store(&state, output, 0, u16_max_fold(v0, u16_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
         u16_max_store(&state, output, c, u16_max_fold(v0, u16_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4332,19 +4200,11 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
-        u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4352,7 +4212,7 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__avx2_u16(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4448,14 +4308,15 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 16);
         const vec v1 = u16_max_load(&state, row1 + at, 16);
         const vec v2 = u16_max_load(&state, row2 + at, 16);
@@ -4472,7 +4333,6 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4489,14 +4349,15 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -4513,7 +4374,6 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4539,9 +4399,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4569,17 +4431,17 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 16);
         const vec v1 = u16_max_load(&state, row1 + at, 16);
-        const vec v2 = u16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 16));
         const vec v3 = u16_max_load(&state, row3 + at, 16);
         const vec v4 = u16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4588,10 +4450,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 16);
         const vec v1 = u16_max_load(&state, row1 + at, 16);
-        const vec v2 = u16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 16));
         const vec v3 = u16_max_load(&state, row3 + at, 16);
         const vec v4 = u16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4612,13 +4474,14 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 16);
         const vec v1 = u16_max_load(&state, row1 + at, 16);
-        const vec v2 = u16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 16));
         const vec v3 = u16_max_load(&state, row3 + at, 16);
         const vec v4 = u16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4627,10 +4490,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 16);
         const vec v1 = u16_max_load(&state, row1 + at, 16);
-        const vec v2 = u16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 16));
         const vec v3 = u16_max_load(&state, row3 + at, 16);
         const vec v4 = u16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4645,7 +4508,6 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4663,17 +4525,18 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4682,10 +4545,10 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4700,7 +4563,6 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4726,9 +4588,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4935,6 +4799,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 16);
@@ -5005,6 +4870,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 16);
@@ -5073,6 +4939,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 16);
@@ -5201,6 +5068,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5318,6 +5186,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5538,14 +5407,15 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 16);
         const vec v1 = u16_max_load(&state, row1 + at, 16);
         const vec v2 = u16_max_load(&state, row2 + at, 16);
@@ -5564,7 +5434,6 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5583,14 +5452,15 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -5609,7 +5479,6 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5635,9 +5504,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5923,24 +5794,11 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 16);
-        const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 16);
-        const vec v5 = s16_max_load(&state, (const int16_t*) (i5 + offset), 16);
-        const vec v6 = s16_max_load(&state, (const int16_t*) (i6 + offset), 16);
-        const vec v7 = s16_max_load(&state, (const int16_t*) (i7 + offset), 16);
-        const vec v8 = s16_max_load(&state, (const int16_t*) (i8 + offset), 16);
-        s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -5953,7 +5811,7 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx2_u16(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -5983,30 +5841,19 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = s16_max_load(&state, p + 0 * step, 16);
-        const vec v1 = s16_max_load(&state, p + 1 * step, 16);
-        const vec v2 = s16_max_load(&state, p + 2 * step, 16);
-        const vec v3 = s16_max_load(&state, p + 3 * step, 16);
-        const vec v4 = s16_max_load(&state, p + 4 * step, 16);
-        const vec v5 = s16_max_load(&state, p + 5 * step, 16);
-        const vec v6 = s16_max_load(&state, p + 6 * step, 16);
-        const vec v7 = s16_max_load(&state, p + 7 * step, 16);
-        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
-        *partial = done ? s16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_max_fold(acc[j], s16_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
@@ -6015,8 +5862,7 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6026,55 +5872,47 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_max_fold(acc0, s16_max_load(&state, p, least(a.channels, 15)));
-                acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              s16_max_store(&state, output, out, acc0, least(a.channels, 15));
-              s16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              s16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              s16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 16));
-              acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 16));
-              acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 16));
-              acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 16));
-            }
-            s16_max_store(&state, output, out, acc0, 16);
-            s16_max_store(&state, output, out + out1, acc1, 16);
-            s16_max_store(&state, output, out + out2, acc2, 16);
-            s16_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, 16));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, 16));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, 16));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -6171,23 +6009,17 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        s16_max_store(&state, output, 0, s16_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         s16_max_store(&state, output, c, s16_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       s16_max_store(&state, output, last, s16_max_fold(v0, v1), 16);
@@ -6220,25 +6052,18 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        s16_max_store(&state, output, 0, s16_max_fold(v0, s16_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
         s16_max_store(&state, output, c, s16_max_fold(v0, s16_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -6274,19 +6099,11 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 16);
-        s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -6294,7 +6111,7 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__avx2_u16(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -6390,14 +6207,15 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 16);
         const vec v1 = s16_max_load(&state, row1 + at, 16);
         const vec v2 = s16_max_load(&state, row2 + at, 16);
@@ -6414,7 +6232,6 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6431,14 +6248,15 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -6455,7 +6273,6 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6481,9 +6298,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6511,17 +6330,17 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 16);
         const vec v1 = s16_max_load(&state, row1 + at, 16);
-        const vec v2 = s16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 16));
         const vec v3 = s16_max_load(&state, row3 + at, 16);
         const vec v4 = s16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -6530,10 +6349,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 16);
         const vec v1 = s16_max_load(&state, row1 + at, 16);
-        const vec v2 = s16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 16));
         const vec v3 = s16_max_load(&state, row3 + at, 16);
         const vec v4 = s16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -6554,13 +6373,14 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 16);
         const vec v1 = s16_max_load(&state, row1 + at, 16);
-        const vec v2 = s16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 16));
         const vec v3 = s16_max_load(&state, row3 + at, 16);
         const vec v4 = s16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -6569,10 +6389,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 16);
         const vec v1 = s16_max_load(&state, row1 + at, 16);
-        const vec v2 = s16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 16));
         const vec v3 = s16_max_load(&state, row3 + at, 16);
         const vec v4 = s16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -6587,7 +6407,6 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6605,17 +6424,18 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6624,10 +6444,10 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6642,7 +6462,6 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6668,9 +6487,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6877,6 +6698,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 16);
@@ -6947,6 +6769,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 16);
@@ -7015,6 +6838,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 16);
@@ -7143,6 +6967,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7260,6 +7085,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7480,14 +7306,15 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 16);
         const vec v1 = s16_max_load(&state, row1 + at, 16);
         const vec v2 = s16_max_load(&state, row2 + at, 16);
@@ -7506,7 +7333,6 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7525,14 +7351,15 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -7551,7 +7378,6 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7577,9 +7403,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7798,7 +7626,7 @@ INLINE vec f16_max_identity(const struct f16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec f16_max_decode(const struct f16_max* state, vec v) {
-  v = f16_max_complement(state, v);
+  v = f16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -7884,24 +7712,11 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
-        const vec v4 = f16_max_load(&state, (const uint16_t*) (i4 + offset), 16);
-        const vec v5 = f16_max_load(&state, (const uint16_t*) (i5 + offset), 16);
-        const vec v6 = f16_max_load(&state, (const uint16_t*) (i6 + offset), 16);
-        const vec v7 = f16_max_load(&state, (const uint16_t*) (i7 + offset), 16);
-        const vec v8 = f16_max_load(&state, (const uint16_t*) (i8 + offset), 16);
-        f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -7914,7 +7729,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx2_u16(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -7944,30 +7759,19 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f16_max_load(&state, p + 0 * step, 16);
-        const vec v1 = f16_max_load(&state, p + 1 * step, 16);
-        const vec v2 = f16_max_load(&state, p + 2 * step, 16);
-        const vec v3 = f16_max_load(&state, p + 3 * step, 16);
-        const vec v4 = f16_max_load(&state, p + 4 * step, 16);
-        const vec v5 = f16_max_load(&state, p + 5 * step, 16);
-        const vec v6 = f16_max_load(&state, p + 6 * step, 16);
-        const vec v7 = f16_max_load(&state, p + 7 * step, 16);
-        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
-        *partial = done ? f16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_max_fold(acc[j], f16_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
@@ -7976,8 +7780,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7987,55 +7790,47 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 15)));
-                acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f16_max_store(&state, output, out, acc0, least(a.channels, 15));
-              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 16));
-              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 16));
-              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 16));
-              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 16));
-            }
-            f16_max_store(&state, output, out, acc0, 16);
-            f16_max_store(&state, output, out + out1, acc1, 16);
-            f16_max_store(&state, output, out + out2, acc2, 16);
-            f16_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 16));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 16));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 16));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -8132,23 +7927,17 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        f16_max_store(&state, output, 0, f16_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         f16_max_store(&state, output, c, f16_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       f16_max_store(&state, output, last, f16_max_fold(v0, v1), 16);
@@ -8181,25 +7970,18 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        f16_max_store(&state, output, 0, f16_max_fold(v0, f16_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
         f16_max_store(&state, output, c, f16_max_fold(v0, f16_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -8235,19 +8017,11 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
-        f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -8255,7 +8029,7 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__avx2_u16(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -8351,14 +8125,15 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 16);
         const vec v1 = f16_max_load(&state, row1 + at, 16);
         const vec v2 = f16_max_load(&state, row2 + at, 16);
@@ -8375,7 +8150,6 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8392,14 +8166,15 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -8416,7 +8191,6 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8442,9 +8216,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8472,17 +8248,17 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 16);
         const vec v1 = f16_max_load(&state, row1 + at, 16);
-        const vec v2 = f16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 16));
         const vec v3 = f16_max_load(&state, row3 + at, 16);
         const vec v4 = f16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -8491,10 +8267,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 16);
         const vec v1 = f16_max_load(&state, row1 + at, 16);
-        const vec v2 = f16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 16));
         const vec v3 = f16_max_load(&state, row3 + at, 16);
         const vec v4 = f16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -8515,13 +8291,14 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 16);
         const vec v1 = f16_max_load(&state, row1 + at, 16);
-        const vec v2 = f16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 16));
         const vec v3 = f16_max_load(&state, row3 + at, 16);
         const vec v4 = f16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -8530,10 +8307,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 16);
         const vec v1 = f16_max_load(&state, row1 + at, 16);
-        const vec v2 = f16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 16));
         const vec v3 = f16_max_load(&state, row3 + at, 16);
         const vec v4 = f16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -8548,7 +8325,6 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8566,17 +8342,18 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -8585,10 +8362,10 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -8603,7 +8380,6 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8629,9 +8405,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8838,6 +8616,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 16);
@@ -8908,6 +8687,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 16);
@@ -8976,6 +8756,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 16);
@@ -9104,6 +8885,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9221,6 +9003,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9441,14 +9224,15 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 16);
         const vec v1 = f16_max_load(&state, row1 + at, 16);
         const vec v2 = f16_max_load(&state, row2 + at, 16);
@@ -9467,7 +9251,6 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9486,14 +9269,15 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -9512,7 +9296,6 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9538,9 +9321,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9759,7 +9544,7 @@ INLINE vec bf16_max_identity(const struct bf16_max* state UNUSED) { return v_spl
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec bf16_max_decode(const struct bf16_max* state, vec v) {
-  v = bf16_max_complement(state, v);
+  v = bf16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -9845,24 +9630,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
-        const vec v4 = bf16_max_load(&state, (const uint16_t*) (i4 + offset), 16);
-        const vec v5 = bf16_max_load(&state, (const uint16_t*) (i5 + offset), 16);
-        const vec v6 = bf16_max_load(&state, (const uint16_t*) (i6 + offset), 16);
-        const vec v7 = bf16_max_load(&state, (const uint16_t*) (i7 + offset), 16);
-        const vec v8 = bf16_max_load(&state, (const uint16_t*) (i8 + offset), 16);
-        bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -9875,7 +9647,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx2_u16(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -9905,30 +9677,19 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = bf16_max_load(&state, p + 0 * step, 16);
-        const vec v1 = bf16_max_load(&state, p + 1 * step, 16);
-        const vec v2 = bf16_max_load(&state, p + 2 * step, 16);
-        const vec v3 = bf16_max_load(&state, p + 3 * step, 16);
-        const vec v4 = bf16_max_load(&state, p + 4 * step, 16);
-        const vec v5 = bf16_max_load(&state, p + 5 * step, 16);
-        const vec v6 = bf16_max_load(&state, p + 6 * step, 16);
-        const vec v7 = bf16_max_load(&state, p + 7 * step, 16);
-        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
-        *partial = done ? bf16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
@@ -9937,8 +9698,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9948,55 +9708,47 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, least(a.channels, 15)));
-                acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              bf16_max_store(&state, output, out, acc0, least(a.channels, 15));
-              bf16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              bf16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              bf16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 16));
-              acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 16));
-              acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 16));
-              acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 16));
-            }
-            bf16_max_store(&state, output, out, acc0, 16);
-            bf16_max_store(&state, output, out + out1, acc1, 16);
-            bf16_max_store(&state, output, out + out2, acc2, 16);
-            bf16_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 16));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 16));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 16));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -10093,23 +9845,17 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        bf16_max_store(&state, output, 0, bf16_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       bf16_max_store(&state, output, last, bf16_max_fold(v0, v1), 16);
@@ -10142,25 +9888,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        bf16_max_store(&state, output, 0, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -10196,19 +9935,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
-        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
-        bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -10216,7 +9947,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__avx2_u16(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -10312,14 +10043,15 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 16);
         const vec v1 = bf16_max_load(&state, row1 + at, 16);
         const vec v2 = bf16_max_load(&state, row2 + at, 16);
@@ -10336,7 +10068,6 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10353,14 +10084,15 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -10377,7 +10109,6 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10403,9 +10134,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10433,17 +10166,17 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 16);
         const vec v1 = bf16_max_load(&state, row1 + at, 16);
-        const vec v2 = bf16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 16));
         const vec v3 = bf16_max_load(&state, row3 + at, 16);
         const vec v4 = bf16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -10452,10 +10185,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 16);
         const vec v1 = bf16_max_load(&state, row1 + at, 16);
-        const vec v2 = bf16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 16));
         const vec v3 = bf16_max_load(&state, row3 + at, 16);
         const vec v4 = bf16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -10476,13 +10209,14 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 16);
         const vec v1 = bf16_max_load(&state, row1 + at, 16);
-        const vec v2 = bf16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 16));
         const vec v3 = bf16_max_load(&state, row3 + at, 16);
         const vec v4 = bf16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -10491,10 +10225,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 16);
         const vec v1 = bf16_max_load(&state, row1 + at, 16);
-        const vec v2 = bf16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 16));
         const vec v3 = bf16_max_load(&state, row3 + at, 16);
         const vec v4 = bf16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -10509,7 +10243,6 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10527,17 +10260,18 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -10546,10 +10280,10 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -10564,7 +10298,6 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10590,9 +10323,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10799,6 +10534,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 16);
@@ -10869,6 +10605,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 16);
@@ -10937,6 +10674,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 16);
@@ -11065,6 +10803,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11182,6 +10921,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11402,14 +11142,15 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 16);
         const vec v1 = bf16_max_load(&state, row1 + at, 16);
         const vec v2 = bf16_max_load(&state, row2 + at, 16);
@@ -11428,7 +11169,6 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11447,14 +11187,15 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -11473,7 +11214,6 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11499,9 +11239,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11787,24 +11529,11 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 8);
-        const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 8);
-        const vec v5 = f32_max_load(&state, (const float*) (i5 + offset), 8);
-        const vec v6 = f32_max_load(&state, (const float*) (i6 + offset), 8);
-        const vec v7 = f32_max_load(&state, (const float*) (i7 + offset), 8);
-        const vec v8 = f32_max_load(&state, (const float*) (i8 + offset), 8);
-        f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
@@ -11817,7 +11546,7 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx2_u8(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
@@ -11847,30 +11576,19 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_max_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_max_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f32_max_load(&state, p + 0 * step, 8);
-        const vec v1 = f32_max_load(&state, p + 1 * step, 8);
-        const vec v2 = f32_max_load(&state, p + 2 * step, 8);
-        const vec v3 = f32_max_load(&state, p + 3 * step, 8);
-        const vec v4 = f32_max_load(&state, p + 4 * step, 8);
-        const vec v5 = f32_max_load(&state, p + 5 * step, 8);
-        const vec v6 = f32_max_load(&state, p + 6 * step, 8);
-        const vec v7 = f32_max_load(&state, p + 7 * step, 8);
-        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
-        *partial = done ? f32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_max_fold(acc[j], f32_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
@@ -11879,8 +11597,7 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11890,55 +11607,47 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_max_fold(acc0, f32_max_load(&state, p, least(a.channels, 7)));
-                acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f32_max_store(&state, output, out, acc0, least(a.channels, 7));
-              f32_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f32_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f32_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 8));
-              acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 8));
-              acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 8));
-              acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 8));
-            }
-            f32_max_store(&state, output, out, acc0, 8);
-            f32_max_store(&state, output, out + out1, acc1, 8);
-            f32_max_store(&state, output, out + out2, acc2, 8);
-            f32_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, 8));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, 8));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, 8));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -12035,23 +11744,17 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
-        f32_max_store(&state, output, 0, f32_max_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
         f32_max_store(&state, output, c, f32_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
       f32_max_store(&state, output, last, f32_max_fold(v0, v1), 8);
@@ -12084,25 +11787,18 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
-        f32_max_store(&state, output, 0, f32_max_fold(v0, f32_max_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
         f32_max_store(&state, output, c, f32_max_fold(v0, f32_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
@@ -12138,19 +11834,11 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 8);
-        f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
@@ -12158,7 +11846,7 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__avx2_u8(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
@@ -12254,14 +11942,15 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 8);
         const vec v1 = f32_max_load(&state, row1 + at, 8);
         const vec v2 = f32_max_load(&state, row2 + at, 8);
@@ -12278,7 +11967,6 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12295,14 +11983,15 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -12319,7 +12008,6 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12345,9 +12033,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12375,17 +12065,17 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 8);
         const vec v1 = f32_max_load(&state, row1 + at, 8);
-        const vec v2 = f32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 8));
         const vec v3 = f32_max_load(&state, row3 + at, 8);
         const vec v4 = f32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -12394,10 +12084,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 8);
         const vec v1 = f32_max_load(&state, row1 + at, 8);
-        const vec v2 = f32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 8));
         const vec v3 = f32_max_load(&state, row3 + at, 8);
         const vec v4 = f32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -12418,13 +12108,14 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 8);
         const vec v1 = f32_max_load(&state, row1 + at, 8);
-        const vec v2 = f32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 8));
         const vec v3 = f32_max_load(&state, row3 + at, 8);
         const vec v4 = f32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -12433,10 +12124,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 8);
         const vec v1 = f32_max_load(&state, row1 + at, 8);
-        const vec v2 = f32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 8));
         const vec v3 = f32_max_load(&state, row3 + at, 8);
         const vec v4 = f32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -12451,7 +12142,6 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12469,17 +12159,18 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12488,10 +12179,10 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12506,7 +12197,6 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12532,9 +12222,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__avx2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12741,6 +12433,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 8);
@@ -12811,6 +12504,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 8);
@@ -12879,6 +12573,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 8);
@@ -13007,6 +12702,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -13124,6 +12820,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13344,14 +13041,15 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 8);
         const vec v1 = f32_max_load(&state, row1 + at, 8);
         const vec v2 = f32_max_load(&state, row2 + at, 8);
@@ -13370,7 +13068,6 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13389,14 +13086,15 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -13415,7 +13113,6 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13441,9 +13138,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13729,24 +13428,11 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 4);
-        const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 4);
-        const vec v5 = f64_max_load(&state, (const double*) (i5 + offset), 4);
-        const vec v6 = f64_max_load(&state, (const double*) (i6 + offset), 4);
-        const vec v7 = f64_max_load(&state, (const double*) (i7 + offset), 4);
-        const vec v8 = f64_max_load(&state, (const double*) (i8 + offset), 4);
-        f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
@@ -13759,7 +13445,7 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx2_u4(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
@@ -13789,30 +13475,19 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_max_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_max_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f64_max_load(&state, p + 0 * step, 4);
-        const vec v1 = f64_max_load(&state, p + 1 * step, 4);
-        const vec v2 = f64_max_load(&state, p + 2 * step, 4);
-        const vec v3 = f64_max_load(&state, p + 3 * step, 4);
-        const vec v4 = f64_max_load(&state, p + 4 * step, 4);
-        const vec v5 = f64_max_load(&state, p + 5 * step, 4);
-        const vec v6 = f64_max_load(&state, p + 6 * step, 4);
-        const vec v7 = f64_max_load(&state, p + 7 * step, 4);
-        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
-        *partial = done ? f64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_max_fold(acc[j], f64_max_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
@@ -13821,8 +13496,7 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_max_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13832,55 +13506,47 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_max_fold(acc0, f64_max_load(&state, p, least(a.channels, 3)));
-                acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f64_max_store(&state, output, out, acc0, least(a.channels, 3));
-              f64_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f64_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f64_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 4));
-              acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 4));
-              acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 4));
-              acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 4));
-            }
-            f64_max_store(&state, output, out, acc0, 4);
-            f64_max_store(&state, output, out + out1, acc1, 4);
-            f64_max_store(&state, output, out + out2, acc2, 4);
-            f64_max_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, least(a.channels, 3)));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, 4));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, 4));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, 4));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -13973,23 +13639,17 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
-        f64_max_store(&state, output, 0, f64_max_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
         f64_max_store(&state, output, c, f64_max_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
       f64_max_store(&state, output, last, f64_max_fold(v0, v1), 4);
@@ -14022,25 +13682,18 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
-        f64_max_store(&state, output, 0, f64_max_fold(v0, f64_max_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
         f64_max_store(&state, output, c, f64_max_fold(v0, f64_max_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
@@ -14076,19 +13729,11 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 4);
-        f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
@@ -14096,7 +13741,7 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__avx2_u4(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
@@ -14192,14 +13837,15 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 4);
         const vec v1 = f64_max_load(&state, row1 + at, 4);
         const vec v2 = f64_max_load(&state, row2 + at, 4);
@@ -14216,7 +13862,6 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14233,14 +13878,15 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -14257,7 +13903,6 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14283,9 +13928,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__avx2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14313,17 +13960,17 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 4);
         const vec v1 = f64_max_load(&state, row1 + at, 4);
-        const vec v2 = f64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 4));
         const vec v3 = f64_max_load(&state, row3 + at, 4);
         const vec v4 = f64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14332,10 +13979,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 4);
         const vec v1 = f64_max_load(&state, row1 + at, 4);
-        const vec v2 = f64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 4));
         const vec v3 = f64_max_load(&state, row3 + at, 4);
         const vec v4 = f64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14356,13 +14003,14 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 4);
         const vec v1 = f64_max_load(&state, row1 + at, 4);
-        const vec v2 = f64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 4));
         const vec v3 = f64_max_load(&state, row3 + at, 4);
         const vec v4 = f64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14371,10 +14019,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 4);
         const vec v1 = f64_max_load(&state, row1 + at, 4);
-        const vec v2 = f64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 4));
         const vec v3 = f64_max_load(&state, row3 + at, 4);
         const vec v4 = f64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14389,7 +14037,6 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14407,17 +14054,18 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14426,10 +14074,10 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14444,7 +14092,6 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14470,9 +14117,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__avx2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14679,6 +14328,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 4);
@@ -14749,6 +14399,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 4);
@@ -14817,6 +14468,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 4);
@@ -14945,6 +14597,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -15062,6 +14715,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15282,14 +14936,15 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 4);
         const vec v1 = f64_max_load(&state, row1 + at, 4);
         const vec v2 = f64_max_load(&state, row2 + at, 4);
@@ -15308,7 +14963,6 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15327,14 +14981,15 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
   const double* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -15353,7 +15008,6 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15379,9 +15033,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__avx2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -15668,24 +15324,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 8);
-        const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 8);
-        const vec v5 = f32_hastymax_load(&state, (const float*) (i5 + offset), 8);
-        const vec v6 = f32_hastymax_load(&state, (const float*) (i6 + offset), 8);
-        const vec v7 = f32_hastymax_load(&state, (const float*) (i7 + offset), 8);
-        const vec v8 = f32_hastymax_load(&state, (const float*) (i8 + offset), 8);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
@@ -15698,7 +15341,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx2_u8(
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
@@ -15728,30 +15371,19 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_hastymax_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_hastymax_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f32_hastymax_load(&state, p + 0 * step, 8);
-        const vec v1 = f32_hastymax_load(&state, p + 1 * step, 8);
-        const vec v2 = f32_hastymax_load(&state, p + 2 * step, 8);
-        const vec v3 = f32_hastymax_load(&state, p + 3 * step, 8);
-        const vec v4 = f32_hastymax_load(&state, p + 4 * step, 8);
-        const vec v5 = f32_hastymax_load(&state, p + 5 * step, 8);
-        const vec v6 = f32_hastymax_load(&state, p + 6 * step, 8);
-        const vec v7 = f32_hastymax_load(&state, p + 7 * step, 8);
-        const vec folded = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, v7)));
-        *partial = done ? f32_hastymax_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_hastymax_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_hastymax_fold(acc[j], f32_hastymax_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
@@ -15760,8 +15392,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_hastymax_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15771,55 +15402,47 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32_hastymax_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, least(a.channels, 7)));
-                acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f32_hastymax_store(&state, output, out, acc0, least(a.channels, 7));
-              f32_hastymax_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f32_hastymax_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f32_hastymax_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 8));
-              acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 8));
-              acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 8));
-              acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 8));
-            }
-            f32_hastymax_store(&state, output, out, acc0, 8);
-            f32_hastymax_store(&state, output, out + out1, acc1, 8);
-            f32_hastymax_store(&state, output, out + out2, acc2, 8);
-            f32_hastymax_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, least(a.channels, 7)));
+          acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, 8));
+          acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, 8));
+          acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, 8));
+          acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -15916,23 +15539,17 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
       f32_hastymax_store(&state, output, last, f32_hastymax_fold(v0, v1), 8);
@@ -15965,25 +15582,18 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
@@ -16019,19 +15629,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 8);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
@@ -16039,7 +15641,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__avx2_u8(
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
@@ -16135,14 +15737,15 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
         const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
@@ -16159,7 +15762,6 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16176,14 +15778,15 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
@@ -16200,7 +15803,6 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16226,9 +15828,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymax_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16256,17 +15860,17 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_hastymax_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -16275,10 +15879,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -16299,13 +15903,14 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -16314,10 +15919,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -16332,7 +15937,6 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16350,17 +15954,18 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16369,10 +15974,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16387,7 +15992,6 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16413,9 +16017,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s2__avx2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymax_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16622,6 +16228,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 8);
@@ -16692,6 +16299,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 8);
@@ -16760,6 +16368,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 8);
@@ -16888,6 +16497,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -17005,6 +16615,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -17225,14 +16836,15 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
         const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
@@ -17251,7 +16863,6 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17270,14 +16881,15 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
@@ -17296,7 +16908,6 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17322,9 +16933,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_hastymax_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17612,24 +17225,11 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
-        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
-        const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 32);
-        const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 32);
-        const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 32);
-        const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 32);
-        const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 32);
-        x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -17642,7 +17242,7 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx2_u32(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -17672,30 +17272,19 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx2_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = x8_max_load(&state, p + 0 * step, 32);
-        const vec v1 = x8_max_load(&state, p + 1 * step, 32);
-        const vec v2 = x8_max_load(&state, p + 2 * step, 32);
-        const vec v3 = x8_max_load(&state, p + 3 * step, 32);
-        const vec v4 = x8_max_load(&state, p + 4 * step, 32);
-        const vec v5 = x8_max_load(&state, p + 5 * step, 32);
-        const vec v6 = x8_max_load(&state, p + 6 * step, 32);
-        const vec v7 = x8_max_load(&state, p + 7 * step, 32);
-        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
-        *partial = done ? x8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x8_max_fold(acc[j], x8_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
@@ -17704,8 +17293,7 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
   const struct x8_max state = x8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x8_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17715,55 +17303,47 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x8_max_fold(acc0, x8_max_load(&state, p, least(a.channels, 31)));
-                acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              x8_max_store(&state, output, out, acc0, least(a.channels, 31));
-              x8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              x8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              x8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 32));
-              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 32));
-              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 32));
-              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 32));
-            }
-            x8_max_store(&state, output, out, acc0, 32);
-            x8_max_store(&state, output, out + out1, acc1, 32);
-            x8_max_store(&state, output, out + out2, acc2, 32);
-            x8_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        x8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, 32));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, 32));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, 32));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -17860,23 +17440,17 @@ void simdpool_x8_maxpool_minmax_ukernel_2p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        x8_max_store(&state, output, 0, x8_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         x8_max_store(&state, output, c, x8_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       x8_max_store(&state, output, last, x8_max_fold(v0, v1), 32);
@@ -17909,25 +17483,18 @@ void simdpool_x8_maxpool_minmax_ukernel_3p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
-        x8_max_store(&state, output, 0, x8_max_fold(v0, x8_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
         x8_max_store(&state, output, c, x8_max_fold(v0, x8_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -17963,19 +17530,11 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
-        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
-        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
-        x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 32) / 1;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 32) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -17983,7 +17542,7 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__avx2_u32(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -18079,14 +17638,15 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 32);
         const vec v1 = x8_max_load(&state, row1 + at, 32);
         const vec v2 = x8_max_load(&state, row2 + at, 32);
@@ -18103,7 +17663,6 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -18120,14 +17679,15 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -18144,7 +17704,6 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -18170,9 +17729,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18200,17 +17761,17 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct x8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 32);
         const vec v1 = x8_max_load(&state, row1 + at, 32);
-        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 32));
         const vec v3 = x8_max_load(&state, row3 + at, 32);
         const vec v4 = x8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -18219,10 +17780,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 32);
         const vec v1 = x8_max_load(&state, row1 + at, 32);
-        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 32));
         const vec v3 = x8_max_load(&state, row3 + at, 32);
         const vec v4 = x8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -18243,13 +17804,14 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 32);
         const vec v1 = x8_max_load(&state, row1 + at, 32);
-        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 32));
         const vec v3 = x8_max_load(&state, row3 + at, 32);
         const vec v4 = x8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -18258,10 +17820,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 32);
         const vec v1 = x8_max_load(&state, row1 + at, 32);
-        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 32));
         const vec v3 = x8_max_load(&state, row3 + at, 32);
         const vec v4 = x8_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -18276,7 +17838,6 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -18294,17 +17855,18 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -18313,10 +17875,10 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -18331,7 +17893,6 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -18357,9 +17918,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__avx2_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18566,6 +18129,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 32);
@@ -18636,6 +18200,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 32);
@@ -18704,6 +18269,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 32);
@@ -18832,6 +18398,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -18949,6 +18516,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -19169,14 +18737,15 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 32);
         const vec v1 = x8_max_load(&state, row1 + at, 32);
         const vec v2 = x8_max_load(&state, row2 + at, 32);
@@ -19195,7 +18764,6 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19214,14 +18782,15 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
   const uint8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -19240,7 +18809,6 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19266,9 +18834,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_5s1__avx2_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         x8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19556,24 +19126,11 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
-        const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 16);
-        const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 16);
-        const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 16);
-        const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 16);
-        const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 16);
-        x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -19586,7 +19143,7 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx2_u16(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -19616,30 +19173,19 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = x16_max_load(&state, p + 0 * step, 16);
-        const vec v1 = x16_max_load(&state, p + 1 * step, 16);
-        const vec v2 = x16_max_load(&state, p + 2 * step, 16);
-        const vec v3 = x16_max_load(&state, p + 3 * step, 16);
-        const vec v4 = x16_max_load(&state, p + 4 * step, 16);
-        const vec v5 = x16_max_load(&state, p + 5 * step, 16);
-        const vec v6 = x16_max_load(&state, p + 6 * step, 16);
-        const vec v7 = x16_max_load(&state, p + 7 * step, 16);
-        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
-        *partial = done ? x16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x16_max_fold(acc[j], x16_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
@@ -19648,8 +19194,7 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
   const struct x16_max state = x16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x16_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19659,55 +19204,47 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x16_max_fold(acc0, x16_max_load(&state, p, least(a.channels, 15)));
-                acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              x16_max_store(&state, output, out, acc0, least(a.channels, 15));
-              x16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              x16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              x16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 16));
-              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 16));
-              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 16));
-              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 16));
-            }
-            x16_max_store(&state, output, out, acc0, 16);
-            x16_max_store(&state, output, out + out1, acc1, 16);
-            x16_max_store(&state, output, out + out2, acc2, 16);
-            x16_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        x16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, 16));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, 16));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, 16));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -19804,23 +19341,17 @@ void simdpool_x16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        x16_max_store(&state, output, 0, x16_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         x16_max_store(&state, output, c, x16_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       x16_max_store(&state, output, last, x16_max_fold(v0, v1), 16);
@@ -19853,25 +19384,18 @@ void simdpool_x16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        x16_max_store(&state, output, 0, x16_max_fold(v0, x16_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
         x16_max_store(&state, output, c, x16_max_fold(v0, x16_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -19907,19 +19431,11 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
-        x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -19927,7 +19443,7 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__avx2_u16(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -20023,14 +19539,15 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 16);
         const vec v1 = x16_max_load(&state, row1 + at, 16);
         const vec v2 = x16_max_load(&state, row2 + at, 16);
@@ -20047,7 +19564,6 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -20064,14 +19580,15 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -20088,7 +19605,6 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -20114,9 +19630,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -20144,17 +19662,17 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct x16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 16);
         const vec v1 = x16_max_load(&state, row1 + at, 16);
-        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 16));
         const vec v3 = x16_max_load(&state, row3 + at, 16);
         const vec v4 = x16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -20163,10 +19681,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 16);
         const vec v1 = x16_max_load(&state, row1 + at, 16);
-        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 16));
         const vec v3 = x16_max_load(&state, row3 + at, 16);
         const vec v4 = x16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -20187,13 +19705,14 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 16);
         const vec v1 = x16_max_load(&state, row1 + at, 16);
-        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 16));
         const vec v3 = x16_max_load(&state, row3 + at, 16);
         const vec v4 = x16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -20202,10 +19721,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 16);
         const vec v1 = x16_max_load(&state, row1 + at, 16);
-        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 16));
         const vec v3 = x16_max_load(&state, row3 + at, 16);
         const vec v4 = x16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -20220,7 +19739,6 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -20238,17 +19756,18 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -20257,10 +19776,10 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -20275,7 +19794,6 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -20301,9 +19819,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -20510,6 +20030,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 16);
@@ -20580,6 +20101,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 16);
@@ -20648,6 +20170,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 16);
@@ -20776,6 +20299,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -20893,6 +20417,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -21113,14 +20638,15 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 16);
         const vec v1 = x16_max_load(&state, row1 + at, 16);
         const vec v2 = x16_max_load(&state, row2 + at, 16);
@@ -21139,7 +20665,6 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21158,14 +20683,15 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -21184,7 +20710,6 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21210,9 +20735,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         x16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -21436,7 +20963,7 @@ INLINE vec k16_max_identity(const struct k16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k16_max_decode(const struct k16_max* state, vec v) {
-  v = k16_max_complement(state, v);
+  v = k16_max_complement(state, v_held(v));
   return v_add_16(v_xor(v, state->flip), state->bias);
 }
 
@@ -21522,24 +21049,11 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), 16);
-        const vec v4 = k16_max_load(&state, (const int16_t*) (i4 + offset), 16);
-        const vec v5 = k16_max_load(&state, (const int16_t*) (i5 + offset), 16);
-        const vec v6 = k16_max_load(&state, (const int16_t*) (i6 + offset), 16);
-        const vec v7 = k16_max_load(&state, (const int16_t*) (i7 + offset), 16);
-        const vec v8 = k16_max_load(&state, (const int16_t*) (i8 + offset), 16);
-        k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -21552,7 +21066,7 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx2_u16(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -21582,30 +21096,19 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = k16_max_load(&state, p + 0 * step, 16);
-        const vec v1 = k16_max_load(&state, p + 1 * step, 16);
-        const vec v2 = k16_max_load(&state, p + 2 * step, 16);
-        const vec v3 = k16_max_load(&state, p + 3 * step, 16);
-        const vec v4 = k16_max_load(&state, p + 4 * step, 16);
-        const vec v5 = k16_max_load(&state, p + 5 * step, 16);
-        const vec v6 = k16_max_load(&state, p + 6 * step, 16);
-        const vec v7 = k16_max_load(&state, p + 7 * step, 16);
-        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
-        *partial = done ? k16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k16_max_fold(acc[j], k16_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
@@ -21614,8 +21117,7 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k16_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21625,55 +21127,47 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k16_max_fold(acc0, k16_max_load(&state, p, least(a.channels, 15)));
-                acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              k16_max_store(&state, output, out, acc0, least(a.channels, 15));
-              k16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              k16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              k16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 16));
-              acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 16));
-              acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 16));
-              acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 16));
-            }
-            k16_max_store(&state, output, out, acc0, 16);
-            k16_max_store(&state, output, out + out1, acc1, 16);
-            k16_max_store(&state, output, out + out2, acc2, 16);
-            k16_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        k16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, 16));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, 16));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, 16));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -21770,23 +21264,17 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        k16_max_store(&state, output, 0, k16_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         k16_max_store(&state, output, c, k16_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       k16_max_store(&state, output, last, k16_max_fold(v0, v1), 16);
@@ -21819,25 +21307,18 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        k16_max_store(&state, output, 0, k16_max_fold(v0, k16_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
         k16_max_store(&state, output, c, k16_max_fold(v0, k16_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -21873,19 +21354,11 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
-        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
-        const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), 16);
-        k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 32) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -21893,7 +21366,7 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__avx2_u16(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -21989,14 +21462,15 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 16);
         const vec v1 = k16_max_load(&state, row1 + at, 16);
         const vec v2 = k16_max_load(&state, row2 + at, 16);
@@ -22013,7 +21487,6 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -22030,14 +21503,15 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -22054,7 +21528,6 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -22080,9 +21553,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -22110,17 +21585,17 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct k16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 16);
         const vec v1 = k16_max_load(&state, row1 + at, 16);
-        const vec v2 = k16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 16));
         const vec v3 = k16_max_load(&state, row3 + at, 16);
         const vec v4 = k16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -22129,10 +21604,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 16);
         const vec v1 = k16_max_load(&state, row1 + at, 16);
-        const vec v2 = k16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 16));
         const vec v3 = k16_max_load(&state, row3 + at, 16);
         const vec v4 = k16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -22153,13 +21628,14 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 16);
         const vec v1 = k16_max_load(&state, row1 + at, 16);
-        const vec v2 = k16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 16));
         const vec v3 = k16_max_load(&state, row3 + at, 16);
         const vec v4 = k16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -22168,10 +21644,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 16);
         const vec v1 = k16_max_load(&state, row1 + at, 16);
-        const vec v2 = k16_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 16));
         const vec v3 = k16_max_load(&state, row3 + at, 16);
         const vec v4 = k16_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -22186,7 +21662,6 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -22204,17 +21679,18 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -22223,10 +21699,10 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -22241,7 +21717,6 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -22267,9 +21742,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -22476,6 +21953,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 16);
@@ -22546,6 +22024,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 16);
@@ -22614,6 +22093,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 16);
@@ -22742,6 +22222,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -22859,6 +22340,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -23079,14 +22561,15 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 16);
         const vec v1 = k16_max_load(&state, row1 + at, 16);
         const vec v2 = k16_max_load(&state, row2 + at, 16);
@@ -23105,7 +22588,6 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23124,14 +22606,15 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -23150,7 +22633,6 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23176,9 +22658,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -23402,7 +22886,7 @@ INLINE vec k32_max_identity(const struct k32_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k32_max_decode(const struct k32_max* state, vec v) {
-  v = k32_max_complement(state, v);
+  v = k32_max_complement(state, v_held(v));
   return v_add_32(v_xor(v, state->flip), state->bias);
 }
 
@@ -23488,24 +22972,11 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
-        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
-        const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), 8);
-        const vec v4 = k32_max_load(&state, (const int32_t*) (i4 + offset), 8);
-        const vec v5 = k32_max_load(&state, (const int32_t*) (i5 + offset), 8);
-        const vec v6 = k32_max_load(&state, (const int32_t*) (i6 + offset), 8);
-        const vec v7 = k32_max_load(&state, (const int32_t*) (i7 + offset), 8);
-        const vec v8 = k32_max_load(&state, (const int32_t*) (i8 + offset), 8);
-        k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -23518,7 +22989,7 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx2_u8(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -23548,30 +23019,19 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k32_max_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k32_max_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = k32_max_load(&state, p + 0 * step, 8);
-        const vec v1 = k32_max_load(&state, p + 1 * step, 8);
-        const vec v2 = k32_max_load(&state, p + 2 * step, 8);
-        const vec v3 = k32_max_load(&state, p + 3 * step, 8);
-        const vec v4 = k32_max_load(&state, p + 4 * step, 8);
-        const vec v5 = k32_max_load(&state, p + 5 * step, 8);
-        const vec v6 = k32_max_load(&state, p + 6 * step, 8);
-        const vec v7 = k32_max_load(&state, p + 7 * step, 8);
-        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
-        *partial = done ? k32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k32_max_fold(acc[j], k32_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
@@ -23580,8 +23040,7 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k32_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23591,55 +23050,47 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k32_max_fold(acc0, k32_max_load(&state, p, least(a.channels, 7)));
-                acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              k32_max_store(&state, output, out, acc0, least(a.channels, 7));
-              k32_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              k32_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              k32_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 8));
-              acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 8));
-              acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 8));
-              acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 8));
-            }
-            k32_max_store(&state, output, out, acc0, 8);
-            k32_max_store(&state, output, out + out1, acc1, 8);
-            k32_max_store(&state, output, out + out2, acc2, 8);
-            k32_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        k32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, 8));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, 8));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, 8));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -23736,23 +23187,17 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
-        k32_max_store(&state, output, 0, k32_max_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
         k32_max_store(&state, output, c, k32_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
       k32_max_store(&state, output, last, k32_max_fold(v0, v1), 8);
@@ -23785,25 +23230,18 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
-        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
-        k32_max_store(&state, output, 0, k32_max_fold(v0, k32_max_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
         k32_max_store(&state, output, c, k32_max_fold(v0, k32_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -23839,19 +23277,11 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
-        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
-        const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), 8);
-        k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -23859,7 +23289,7 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__avx2_u8(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -23955,14 +23385,15 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
   const int32_t* const row2 = pair->rows[2];
   const int32_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 8);
         const vec v1 = k32_max_load(&state, row1 + at, 8);
         const vec v2 = k32_max_load(&state, row2 + at, 8);
@@ -23979,7 +23410,6 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23996,14 +23426,15 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
   const int32_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -24020,7 +23451,6 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -24046,9 +23476,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -24076,17 +23508,17 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   const int32_t* const row3 = pair->rows[3];
   const int32_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct k32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 8);
         const vec v1 = k32_max_load(&state, row1 + at, 8);
-        const vec v2 = k32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 8));
         const vec v3 = k32_max_load(&state, row3 + at, 8);
         const vec v4 = k32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -24095,10 +23527,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 8);
         const vec v1 = k32_max_load(&state, row1 + at, 8);
-        const vec v2 = k32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 8));
         const vec v3 = k32_max_load(&state, row3 + at, 8);
         const vec v4 = k32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -24119,13 +23551,14 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 8);
         const vec v1 = k32_max_load(&state, row1 + at, 8);
-        const vec v2 = k32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 8));
         const vec v3 = k32_max_load(&state, row3 + at, 8);
         const vec v4 = k32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -24134,10 +23567,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 8);
         const vec v1 = k32_max_load(&state, row1 + at, 8);
-        const vec v2 = k32_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 8));
         const vec v3 = k32_max_load(&state, row3 + at, 8);
         const vec v4 = k32_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -24152,7 +23585,6 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -24170,17 +23602,18 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
   const int32_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -24189,10 +23622,10 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -24207,7 +23640,6 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -24233,9 +23665,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__avx2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -24442,6 +23876,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 8);
@@ -24512,6 +23947,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 8);
@@ -24580,6 +24016,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 8);
@@ -24708,6 +24145,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -24825,6 +24263,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -25045,14 +24484,15 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
   const int32_t* const row4 = pair->rows[4];
   const int32_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 8);
         const vec v1 = k32_max_load(&state, row1 + at, 8);
         const vec v2 = k32_max_load(&state, row2 + at, 8);
@@ -25071,7 +24511,6 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -25090,14 +24529,15 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
   const int32_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -25116,7 +24556,6 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -25142,9 +24581,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_5s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -25368,7 +24809,7 @@ INLINE vec k64_max_identity(const struct k64_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k64_max_decode(const struct k64_max* state, vec v) {
-  v = k64_max_complement(state, v);
+  v = k64_max_complement(state, v_held(v));
   return v_add_64(v_xor(v, state->flip), state->bias);
 }
 
@@ -25454,24 +24895,11 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
-        const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), 4);
-        const vec v4 = k64_max_load(&state, (const int64_t*) (i4 + offset), 4);
-        const vec v5 = k64_max_load(&state, (const int64_t*) (i5 + offset), 4);
-        const vec v6 = k64_max_load(&state, (const int64_t*) (i6 + offset), 4);
-        const vec v7 = k64_max_load(&state, (const int64_t*) (i7 + offset), 4);
-        const vec v8 = k64_max_load(&state, (const int64_t*) (i8 + offset), 4);
-        k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -25484,7 +24912,7 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx2_u4(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -25514,30 +24942,19 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k64_max_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k64_max_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = k64_max_load(&state, p + 0 * step, 4);
-        const vec v1 = k64_max_load(&state, p + 1 * step, 4);
-        const vec v2 = k64_max_load(&state, p + 2 * step, 4);
-        const vec v3 = k64_max_load(&state, p + 3 * step, 4);
-        const vec v4 = k64_max_load(&state, p + 4 * step, 4);
-        const vec v5 = k64_max_load(&state, p + 5 * step, 4);
-        const vec v6 = k64_max_load(&state, p + 6 * step, 4);
-        const vec v7 = k64_max_load(&state, p + 7 * step, 4);
-        const vec folded = k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, v7)));
-        *partial = done ? k64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k64_max_fold(acc[j], k64_max_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
@@ -25546,8 +24963,7 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k64_max_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -25557,55 +24973,47 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) k64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k64_max_fold(acc0, k64_max_load(&state, p, least(a.channels, 3)));
-                acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, least(a.channels, 3)));
-              }
-              k64_max_store(&state, output, out, acc0, least(a.channels, 3));
-              k64_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              k64_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              k64_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 4));
-              acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 4));
-              acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 4));
-              acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 4));
-            }
-            k64_max_store(&state, output, out, acc0, 4);
-            k64_max_store(&state, output, out + out1, acc1, 4);
-            k64_max_store(&state, output, out + out2, acc2, 4);
-            k64_max_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, least(a.channels, 3)));
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        k64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k64_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, 4));
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, 4));
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, 4));
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -25698,23 +25106,17 @@ void simdpool_k64_maxpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
-        k64_max_store(&state, output, 0, k64_max_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
         k64_max_store(&state, output, c, k64_max_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
       k64_max_store(&state, output, last, k64_max_fold(v0, v1), 4);
@@ -25747,25 +25149,18 @@ void simdpool_k64_maxpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
-        k64_max_store(&state, output, 0, k64_max_fold(v0, k64_max_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
         k64_max_store(&state, output, c, k64_max_fold(v0, k64_max_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -25801,19 +25196,11 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
-        const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), 4);
-        k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -25821,7 +25208,7 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__avx2_u4(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -25917,14 +25304,15 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
   const int64_t* const row2 = pair->rows[2];
   const int64_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 4);
         const vec v1 = k64_max_load(&state, row1 + at, 4);
         const vec v2 = k64_max_load(&state, row2 + at, 4);
@@ -25941,7 +25329,6 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -25958,14 +25345,15 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
   const int64_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
         const vec v2 = k64_max_load(&state, row2 + at, readable);
@@ -25982,7 +25370,6 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -26008,9 +25395,11 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__avx2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int64_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int64_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -26038,17 +25427,17 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   const int64_t* const row3 = pair->rows[3];
   const int64_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct k64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 4);
         const vec v1 = k64_max_load(&state, row1 + at, 4);
-        const vec v2 = k64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 4));
         const vec v3 = k64_max_load(&state, row3 + at, 4);
         const vec v4 = k64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -26057,10 +25446,10 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 4);
         const vec v1 = k64_max_load(&state, row1 + at, 4);
-        const vec v2 = k64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 4));
         const vec v3 = k64_max_load(&state, row3 + at, 4);
         const vec v4 = k64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -26081,13 +25470,14 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 4);
         const vec v1 = k64_max_load(&state, row1 + at, 4);
-        const vec v2 = k64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 4));
         const vec v3 = k64_max_load(&state, row3 + at, 4);
         const vec v4 = k64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -26096,10 +25486,10 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 4);
         const vec v1 = k64_max_load(&state, row1 + at, 4);
-        const vec v2 = k64_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 4));
         const vec v3 = k64_max_load(&state, row3 + at, 4);
         const vec v4 = k64_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -26114,7 +25504,6 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -26132,17 +25521,18 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
   const int64_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
-        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, readable));
         const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -26151,10 +25541,10 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
-        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, readable));
         const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -26169,7 +25559,6 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -26195,9 +25584,11 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s2__avx2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int64_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int64_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -26404,6 +25795,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 4);
@@ -26474,6 +25866,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 4);
@@ -26542,6 +25935,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 4);
@@ -26670,6 +26064,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -26787,6 +26182,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);

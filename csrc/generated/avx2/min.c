@@ -97,24 +97,11 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), 8);
-        const vec v4 = f32_min_load(&state, (const float*) (i4 + offset), 8);
-        const vec v5 = f32_min_load(&state, (const float*) (i5 + offset), 8);
-        const vec v6 = f32_min_load(&state, (const float*) (i6 + offset), 8);
-        const vec v7 = f32_min_load(&state, (const float*) (i7 + offset), 8);
-        const vec v8 = f32_min_load(&state, (const float*) (i8 + offset), 8);
-        f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
@@ -127,7 +114,7 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx2_u8(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
@@ -157,30 +144,19 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_min_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_min_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f32_min_load(&state, p + 0 * step, 8);
-        const vec v1 = f32_min_load(&state, p + 1 * step, 8);
-        const vec v2 = f32_min_load(&state, p + 2 * step, 8);
-        const vec v3 = f32_min_load(&state, p + 3 * step, 8);
-        const vec v4 = f32_min_load(&state, p + 4 * step, 8);
-        const vec v5 = f32_min_load(&state, p + 5 * step, 8);
-        const vec v6 = f32_min_load(&state, p + 6 * step, 8);
-        const vec v7 = f32_min_load(&state, p + 7 * step, 8);
-        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
-        *partial = done ? f32_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_min_fold(acc[j], f32_min_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
@@ -189,8 +165,7 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_min_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -200,55 +175,47 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_min_fold(acc0, f32_min_load(&state, p, least(a.channels, 7)));
-                acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f32_min_store(&state, output, out, acc0, least(a.channels, 7));
-              f32_min_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f32_min_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f32_min_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 8));
-              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 8));
-              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 8));
-              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 8));
-            }
-            f32_min_store(&state, output, out, acc0, 8);
-            f32_min_store(&state, output, out + out1, acc1, 8);
-            f32_min_store(&state, output, out + out2, acc2, 8);
-            f32_min_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, least(a.channels, 7)));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, 8));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, 8));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, 8));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -345,23 +312,17 @@ void simdpool_f32_minpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
-        f32_min_store(&state, output, 0, f32_min_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
         f32_min_store(&state, output, c, f32_min_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
       f32_min_store(&state, output, last, f32_min_fold(v0, v1), 8);
@@ -394,25 +355,18 @@ void simdpool_f32_minpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
-        f32_min_store(&state, output, 0, f32_min_fold(v0, f32_min_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
         f32_min_store(&state, output, c, f32_min_fold(v0, f32_min_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
@@ -448,19 +402,11 @@ void simdpool_f32_minpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), 8);
-        f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
@@ -468,7 +414,7 @@ void simdpool_f32_minpool_minmax_ukernel_4p__avx2_u8(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 8);
@@ -564,14 +510,15 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 8);
         const vec v1 = f32_min_load(&state, row1 + at, 8);
         const vec v2 = f32_min_load(&state, row2 + at, 8);
@@ -588,7 +535,6 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -605,14 +551,15 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -629,7 +576,6 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -655,9 +601,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -685,17 +633,17 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 8);
         const vec v1 = f32_min_load(&state, row1 + at, 8);
-        const vec v2 = f32_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 8));
         const vec v3 = f32_min_load(&state, row3 + at, 8);
         const vec v4 = f32_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -704,10 +652,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 8);
         const vec v1 = f32_min_load(&state, row1 + at, 8);
-        const vec v2 = f32_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 8));
         const vec v3 = f32_min_load(&state, row3 + at, 8);
         const vec v4 = f32_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -728,13 +676,14 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 8);
         const vec v1 = f32_min_load(&state, row1 + at, 8);
-        const vec v2 = f32_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 8));
         const vec v3 = f32_min_load(&state, row3 + at, 8);
         const vec v4 = f32_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -743,10 +692,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 8);
         const vec v1 = f32_min_load(&state, row1 + at, 8);
-        const vec v2 = f32_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 8));
         const vec v3 = f32_min_load(&state, row3 + at, 8);
         const vec v4 = f32_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -761,7 +710,6 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -779,17 +727,18 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -798,10 +747,10 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -816,7 +765,6 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -842,9 +790,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__avx2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1051,6 +1001,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 8);
@@ -1121,6 +1072,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 8);
@@ -1189,6 +1141,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 8);
@@ -1317,6 +1270,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1434,6 +1388,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1654,14 +1609,15 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 8);
         const vec v1 = f32_min_load(&state, row1 + at, 8);
         const vec v2 = f32_min_load(&state, row2 + at, 8);
@@ -1680,7 +1636,6 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1699,14 +1654,15 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -1725,7 +1681,6 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1751,9 +1706,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_5s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2039,24 +1996,11 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), 4);
-        const vec v4 = f64_min_load(&state, (const double*) (i4 + offset), 4);
-        const vec v5 = f64_min_load(&state, (const double*) (i5 + offset), 4);
-        const vec v6 = f64_min_load(&state, (const double*) (i6 + offset), 4);
-        const vec v7 = f64_min_load(&state, (const double*) (i7 + offset), 4);
-        const vec v8 = f64_min_load(&state, (const double*) (i8 + offset), 4);
-        f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
@@ -2069,7 +2013,7 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx2_u4(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
@@ -2099,30 +2043,19 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_min_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_min_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f64_min_load(&state, p + 0 * step, 4);
-        const vec v1 = f64_min_load(&state, p + 1 * step, 4);
-        const vec v2 = f64_min_load(&state, p + 2 * step, 4);
-        const vec v3 = f64_min_load(&state, p + 3 * step, 4);
-        const vec v4 = f64_min_load(&state, p + 4 * step, 4);
-        const vec v5 = f64_min_load(&state, p + 5 * step, 4);
-        const vec v6 = f64_min_load(&state, p + 6 * step, 4);
-        const vec v7 = f64_min_load(&state, p + 7 * step, 4);
-        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
-        *partial = done ? f64_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_min_fold(acc[j], f64_min_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
@@ -2131,8 +2064,7 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_min_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2142,55 +2074,47 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_min_fold(acc0, f64_min_load(&state, p, least(a.channels, 3)));
-                acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f64_min_store(&state, output, out, acc0, least(a.channels, 3));
-              f64_min_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f64_min_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f64_min_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 4));
-              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 4));
-              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 4));
-              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 4));
-            }
-            f64_min_store(&state, output, out, acc0, 4);
-            f64_min_store(&state, output, out + out1, acc1, 4);
-            f64_min_store(&state, output, out + out2, acc2, 4);
-            f64_min_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, least(a.channels, 3)));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, 4));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, 4));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, 4));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -2283,23 +2207,17 @@ void simdpool_f64_minpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
-        f64_min_store(&state, output, 0, f64_min_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
         f64_min_store(&state, output, c, f64_min_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
       f64_min_store(&state, output, last, f64_min_fold(v0, v1), 4);
@@ -2332,25 +2250,18 @@ void simdpool_f64_minpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
-        f64_min_store(&state, output, 0, f64_min_fold(v0, f64_min_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
         f64_min_store(&state, output, c, f64_min_fold(v0, f64_min_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
@@ -2386,19 +2297,11 @@ void simdpool_f64_minpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), 4);
-        f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
@@ -2406,7 +2309,7 @@ void simdpool_f64_minpool_minmax_ukernel_4p__avx2_u4(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 4);
@@ -2502,14 +2405,15 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 4);
         const vec v1 = f64_min_load(&state, row1 + at, 4);
         const vec v2 = f64_min_load(&state, row2 + at, 4);
@@ -2526,7 +2430,6 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2543,14 +2446,15 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -2567,7 +2471,6 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2593,9 +2496,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__avx2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2623,17 +2528,17 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 4);
         const vec v1 = f64_min_load(&state, row1 + at, 4);
-        const vec v2 = f64_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 4));
         const vec v3 = f64_min_load(&state, row3 + at, 4);
         const vec v4 = f64_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -2642,10 +2547,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 4);
         const vec v1 = f64_min_load(&state, row1 + at, 4);
-        const vec v2 = f64_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 4));
         const vec v3 = f64_min_load(&state, row3 + at, 4);
         const vec v4 = f64_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -2666,13 +2571,14 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 4);
         const vec v1 = f64_min_load(&state, row1 + at, 4);
-        const vec v2 = f64_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 4));
         const vec v3 = f64_min_load(&state, row3 + at, 4);
         const vec v4 = f64_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -2681,10 +2587,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 4);
         const vec v1 = f64_min_load(&state, row1 + at, 4);
-        const vec v2 = f64_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 4));
         const vec v3 = f64_min_load(&state, row3 + at, 4);
         const vec v4 = f64_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -2699,7 +2605,6 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2717,17 +2622,18 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2736,10 +2642,10 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2754,7 +2660,6 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2780,9 +2685,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__avx2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2989,6 +2896,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 4);
@@ -3059,6 +2967,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 4);
@@ -3127,6 +3036,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 4);
@@ -3255,6 +3165,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3372,6 +3283,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3592,14 +3504,15 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 4);
         const vec v1 = f64_min_load(&state, row1 + at, 4);
         const vec v2 = f64_min_load(&state, row2 + at, 4);
@@ -3618,7 +3531,6 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3637,14 +3549,15 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
   const double* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -3663,7 +3576,6 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3689,9 +3601,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_5s1__avx2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3978,24 +3892,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), 8);
-        const vec v4 = f32_hastymin_load(&state, (const float*) (i4 + offset), 8);
-        const vec v5 = f32_hastymin_load(&state, (const float*) (i5 + offset), 8);
-        const vec v6 = f32_hastymin_load(&state, (const float*) (i6 + offset), 8);
-        const vec v7 = f32_hastymin_load(&state, (const float*) (i7 + offset), 8);
-        const vec v8 = f32_hastymin_load(&state, (const float*) (i8 + offset), 8);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
@@ -4008,7 +3909,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx2_u8(
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
@@ -4038,30 +3939,19 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_hastymin_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_hastymin_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f32_hastymin_load(&state, p + 0 * step, 8);
-        const vec v1 = f32_hastymin_load(&state, p + 1 * step, 8);
-        const vec v2 = f32_hastymin_load(&state, p + 2 * step, 8);
-        const vec v3 = f32_hastymin_load(&state, p + 3 * step, 8);
-        const vec v4 = f32_hastymin_load(&state, p + 4 * step, 8);
-        const vec v5 = f32_hastymin_load(&state, p + 5 * step, 8);
-        const vec v6 = f32_hastymin_load(&state, p + 6 * step, 8);
-        const vec v7 = f32_hastymin_load(&state, p + 7 * step, 8);
-        const vec folded = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, v7)));
-        *partial = done ? f32_hastymin_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_hastymin_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_hastymin_fold(acc[j], f32_hastymin_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
@@ -4070,8 +3960,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
   const struct f32_hastymin state = f32_hastymin_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_hastymin_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4081,55 +3970,47 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32_hastymin_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, least(a.channels, 7)));
-                acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f32_hastymin_store(&state, output, out, acc0, least(a.channels, 7));
-              f32_hastymin_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f32_hastymin_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f32_hastymin_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 8));
-              acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 8));
-              acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 8));
-              acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, 8));
-            }
-            f32_hastymin_store(&state, output, out, acc0, 8);
-            f32_hastymin_store(&state, output, out + out1, acc1, 8);
-            f32_hastymin_store(&state, output, out + out2, acc2, 8);
-            f32_hastymin_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, least(a.channels, 7)));
+          acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, 8));
+          acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, 8));
+          acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, 8));
+          acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -4226,23 +4107,17 @@ void simdpool_f32_hastyminpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
       f32_hastymin_store(&state, output, last, f32_hastymin_fold(v0, v1), 8);
@@ -4275,25 +4150,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
@@ -4329,19 +4197,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), 8);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
@@ -4349,7 +4209,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__avx2_u8(
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 8);
@@ -4445,14 +4305,15 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 8);
         const vec v2 = f32_hastymin_load(&state, row2 + at, 8);
@@ -4469,7 +4330,6 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4486,14 +4346,15 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
@@ -4510,7 +4371,6 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4536,9 +4396,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymin_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4566,17 +4428,17 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_hastymin_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4585,10 +4447,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4609,13 +4471,14 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4624,10 +4487,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 8);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 8));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 8);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4642,7 +4505,6 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4660,17 +4522,18 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4679,10 +4542,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4697,7 +4560,6 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4723,9 +4585,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__avx2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymin_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4932,6 +4796,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 8);
@@ -5002,6 +4867,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 8);
@@ -5070,6 +4936,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 8);
@@ -5198,6 +5065,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5315,6 +5183,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5535,14 +5404,15 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 8);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 8);
         const vec v2 = f32_hastymin_load(&state, row2 + at, 8);
@@ -5561,7 +5431,6 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5580,14 +5449,15 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
@@ -5606,7 +5476,6 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5632,9 +5501,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__avx2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);

@@ -24,6 +24,12 @@ INLINE vec v_fma_f64(vec a, vec b, vec c) { return of_f64(_mm256_fmadd_pd(as_f64
 INLINE vec v_hasty_max_f32(vec a, vec b) { return of_f32(_mm256_max_ps(as_f32(a), as_f32(b))); }
 INLINE vec v_hasty_min_f32(vec a, vec b) { return of_f32(_mm256_min_ps(as_f32(a), as_f32(b))); }
 
+// Stops gcc from loading a vector again for each use.
+INLINE vec v_held(vec v) {
+  __asm__("" : "+v"(v));
+  return v;
+}
+
 INLINE vec v_zero(void) { return _mm256_setzero_si256(); }
 INLINE vec v_and(vec a, vec b) { return _mm256_and_si256(a, b); }
 INLINE vec v_or(vec a, vec b) { return _mm256_or_si256(a, b); }
@@ -209,6 +215,11 @@ INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_64(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 8); }
 
 INLINE mask16 m_equal_16(vec a, vec b) { return _mm256_cmpeq_epi16(a, b); }
+INLINE mask32 m_equal_where_32(mask32 m, vec a, vec b) { return m & _mm256_cmpeq_epi32(a, b); }
+INLINE vec v_add_where_32(mask32 m, vec a, vec b) { return v_add_32(a, m & b); }
+INLINE vec v_add_where_f32(mask32 m, vec a, vec b) { return v_add_f32(a, m & b); }
+INLINE vec v_zip_low_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x20); }
+INLINE vec v_zip_high_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x31); }
 INLINE mask32 m_greater_s32(vec a, vec b) { return _mm256_cmpgt_epi32(a, b); }
 INLINE mask64 m_greater_s64(vec a, vec b) { return _mm256_cmpgt_epi64(a, b); }
 INLINE vec v_sign_64(vec v) { return m_greater_s64(v_zero(), v); }

@@ -7,21 +7,28 @@
 
 struct u8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = 0;
   return (struct u8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -54,15 +61,19 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 16);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 32);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 16);
 }
@@ -116,9 +127,9 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -131,7 +142,7 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx2_u16(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -161,30 +172,19 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_sum_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_sum_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = u8_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = u8_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = u8_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = u8_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = u8_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = u8_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = u8_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = u8_sum_load(&state, p + 7 * step, 16);
-        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
-        *partial = done ? u8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
@@ -193,8 +193,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -204,55 +203,47 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              u8_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 16));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 16));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 16));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 16));
-            }
-            u8_sum_store(&state, output, out, acc0, 16);
-            u8_sum_store(&state, output, out + out1, acc1, 16);
-            u8_sum_store(&state, output, out + out2, acc2, 16);
-            u8_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 16));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 16));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 16));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -343,14 +334,14 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         u8_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
       u8_sum_store(&state, output, last, v0, 16);
     }
@@ -370,9 +361,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -382,69 +371,58 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u8_sum_flush(totals[i + 0], acc0);
-              u8_sum_flush(totals[i + 1], acc1);
-              u8_sum_flush(totals[i + 2], acc2);
-              u8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 16));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 16));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 16));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u8_sum_flush(totals[i + 0], acc0);
-            u8_sum_flush(totals[i + 1], acc1);
-            u8_sum_flush(totals[i + 2], acc2);
-            u8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 16));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 16));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 16));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -497,15 +475,15 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
       u8_sum_store(&state, output, last, u8_sum_fold(v0, v1), 16);
@@ -537,16 +515,16 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 16);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, u8_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -581,9 +559,9 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -591,7 +569,7 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx2_u16(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -684,26 +662,23 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 16);
+        const vec v1 = u8_sum_load(&state, row1 + at, 16);
+        const vec v2 = u8_sum_load(&state, row2 + at, 16);
+        const vec v3 = u8_sum_load(&state, row3 + at, 16);
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -716,7 +691,6 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -737,14 +711,15 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -761,7 +736,6 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -788,9 +762,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -814,41 +791,36 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 16);
+        const vec v1 = u8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = u8_sum_load(&state, row3 + at, 16);
+        const vec v4 = u8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 16);
+        const vec v1 = u8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = u8_sum_load(&state, row3 + at, 16);
+        const vec v4 = u8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -867,27 +839,28 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 16);
+        const vec v1 = u8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = u8_sum_load(&state, row3 + at, 16);
+        const vec v4 = u8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 16);
+        const vec v1 = u8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = u8_sum_load(&state, row3 + at, 16);
+        const vec v4 = u8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -900,7 +873,6 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -923,14 +895,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -942,7 +915,7 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -960,7 +933,6 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -987,9 +959,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1196,6 +1171,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
@@ -1266,6 +1242,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 16);
@@ -1334,6 +1311,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
@@ -1463,6 +1441,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 32;
@@ -1580,6 +1559,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1795,32 +1775,27 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
-        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 16);
+        const vec v1 = u8_sum_load(&state, row1 + at, 16);
+        const vec v2 = u8_sum_load(&state, row2 + at, 16);
+        const vec v3 = u8_sum_load(&state, row3 + at, 16);
+        const vec v4 = u8_sum_load(&state, row4 + at, 16);
+        const vec v5 = u8_sum_load(&state, row5 + at, 16);
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1833,7 +1808,6 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1858,14 +1832,15 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -1884,7 +1859,6 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1911,9 +1885,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2109,21 +2086,28 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx2_u16(
 
 struct s8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = shifts ? 0 : 128 * divisor;
   return (struct s8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(128 * params->scale.u16 + params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -2156,16 +2140,20 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 16);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 32);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie. Adding 128 to the mean keeps all this unsigned.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
-  v = v_sub_16(v, v_splat_16(128));
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
+  v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 16);
 }
@@ -2219,9 +2207,9 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2234,7 +2222,7 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx2_u16(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2264,30 +2252,19 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_sum_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_sum_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = s8_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = s8_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = s8_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = s8_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = s8_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = s8_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = s8_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = s8_sum_load(&state, p + 7 * step, 16);
-        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
-        *partial = done ? s8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
@@ -2296,8 +2273,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2307,55 +2283,47 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              s8_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 16));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 16));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 16));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 16));
-            }
-            s8_sum_store(&state, output, out, acc0, 16);
-            s8_sum_store(&state, output, out + out1, acc1, 16);
-            s8_sum_store(&state, output, out + out2, acc2, 16);
-            s8_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 16));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 16));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 16));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -2446,14 +2414,14 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         s8_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
       s8_sum_store(&state, output, last, v0, 16);
     }
@@ -2473,9 +2441,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2485,69 +2451,58 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s8_sum_flush(totals[i + 0], acc0);
-              s8_sum_flush(totals[i + 1], acc1);
-              s8_sum_flush(totals[i + 2], acc2);
-              s8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 16));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 16));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 16));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s8_sum_flush(totals[i + 0], acc0);
-            s8_sum_flush(totals[i + 1], acc1);
-            s8_sum_flush(totals[i + 2], acc2);
-            s8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 16));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 16));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 16));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -2600,15 +2555,15 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
       s8_sum_store(&state, output, last, s8_sum_fold(v0, v1), 16);
@@ -2640,16 +2595,16 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 16);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, s8_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2684,9 +2639,9 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2694,7 +2649,7 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx2_u16(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2787,26 +2742,23 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 16);
+        const vec v1 = s8_sum_load(&state, row1 + at, 16);
+        const vec v2 = s8_sum_load(&state, row2 + at, 16);
+        const vec v3 = s8_sum_load(&state, row3 + at, 16);
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2819,7 +2771,6 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2840,14 +2791,15 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -2864,7 +2816,6 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2891,9 +2842,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2917,41 +2871,36 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 16);
+        const vec v1 = s8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = s8_sum_load(&state, row3 + at, 16);
+        const vec v4 = s8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 16);
+        const vec v1 = s8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = s8_sum_load(&state, row3 + at, 16);
+        const vec v4 = s8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2970,27 +2919,28 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 16);
+        const vec v1 = s8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = s8_sum_load(&state, row3 + at, 16);
+        const vec v4 = s8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 16);
+        const vec v1 = s8_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = s8_sum_load(&state, row3 + at, 16);
+        const vec v4 = s8_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3003,7 +2953,6 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -3026,14 +2975,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -3045,7 +2995,7 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -3063,7 +3013,6 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -3090,9 +3039,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3299,6 +3251,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
@@ -3369,6 +3322,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 16);
@@ -3437,6 +3391,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
@@ -3566,6 +3521,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 32;
@@ -3683,6 +3639,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3891,12 +3848,13 @@ struct u16_sum {
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct u16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -3984,9 +3942,9 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3999,7 +3957,7 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx2_u8(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4029,30 +3987,19 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = u16_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = u16_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = u16_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = u16_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = u16_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = u16_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = u16_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = u16_sum_load(&state, p + 7 * step, 8);
-        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
-        *partial = done ? u16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -4061,8 +4008,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4072,55 +4018,47 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              u16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 8));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 8));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 8));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 8));
-            }
-            u16_sum_store(&state, output, out, acc0, 8);
-            u16_sum_store(&state, output, out + out1, acc1, 8);
-            u16_sum_store(&state, output, out + out2, acc2, 8);
-            u16_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 8));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 8));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 8));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -4215,14 +4153,14 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         u16_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       u16_sum_store(&state, output, last, v0, 8);
     }
@@ -4242,9 +4180,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4254,69 +4190,58 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u16_sum_flush(totals[i + 0], acc0);
-              u16_sum_flush(totals[i + 1], acc1);
-              u16_sum_flush(totals[i + 2], acc2);
-              u16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 8));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 8));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 8));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u16_sum_flush(totals[i + 0], acc0);
-            u16_sum_flush(totals[i + 1], acc1);
-            u16_sum_flush(totals[i + 2], acc2);
-            u16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 8));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 8));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 8));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -4372,15 +4297,15 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       u16_sum_store(&state, output, last, u16_sum_fold(v0, v1), 8);
@@ -4412,16 +4337,16 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, u16_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4456,9 +4381,9 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4466,7 +4391,7 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx2_u8(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4559,26 +4484,23 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 8);
+        const vec v1 = u16_sum_load(&state, row1 + at, 8);
+        const vec v2 = u16_sum_load(&state, row2 + at, 8);
+        const vec v3 = u16_sum_load(&state, row3 + at, 8);
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4591,7 +4513,6 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4612,14 +4533,15 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4636,7 +4558,6 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4663,9 +4584,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4689,41 +4613,36 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 8);
+        const vec v1 = u16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = u16_sum_load(&state, row3 + at, 8);
+        const vec v4 = u16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 8);
+        const vec v1 = u16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = u16_sum_load(&state, row3 + at, 8);
+        const vec v4 = u16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4742,27 +4661,28 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 8);
+        const vec v1 = u16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = u16_sum_load(&state, row3 + at, 8);
+        const vec v4 = u16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 8);
+        const vec v1 = u16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = u16_sum_load(&state, row3 + at, 8);
+        const vec v4 = u16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4775,7 +4695,6 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4798,14 +4717,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4817,7 +4737,7 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4835,7 +4755,6 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4862,9 +4781,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5071,6 +4993,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 8);
@@ -5141,6 +5064,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 8);
@@ -5209,6 +5133,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 8);
@@ -5337,6 +5262,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5454,6 +5380,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5662,12 +5589,13 @@ struct s16_sum {
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct s16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -5755,9 +5683,9 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5770,7 +5698,7 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx2_u8(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5800,30 +5728,19 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_sum_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_sum_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s16_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = s16_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = s16_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = s16_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = s16_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = s16_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = s16_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = s16_sum_load(&state, p + 7 * step, 8);
-        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
-        *partial = done ? s16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -5832,8 +5749,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5843,55 +5759,47 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 8));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 8));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 8));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 8));
-            }
-            s16_sum_store(&state, output, out, acc0, 8);
-            s16_sum_store(&state, output, out + out1, acc1, 8);
-            s16_sum_store(&state, output, out + out2, acc2, 8);
-            s16_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 8));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 8));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 8));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -5986,14 +5894,14 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         s16_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
       s16_sum_store(&state, output, last, v0, 8);
     }
@@ -6013,9 +5921,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6025,69 +5931,58 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s16_sum_flush(totals[i + 0], acc0);
-              s16_sum_flush(totals[i + 1], acc1);
-              s16_sum_flush(totals[i + 2], acc2);
-              s16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 8));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 8));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 8));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s16_sum_flush(totals[i + 0], acc0);
-            s16_sum_flush(totals[i + 1], acc1);
-            s16_sum_flush(totals[i + 2], acc2);
-            s16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 8));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 8));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 8));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -6143,15 +6038,15 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
       s16_sum_store(&state, output, last, s16_sum_fold(v0, v1), 8);
@@ -6183,16 +6078,16 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 8);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, s16_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -6227,9 +6122,9 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -6237,7 +6132,7 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx2_u8(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -6330,26 +6225,23 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 8);
+        const vec v1 = s16_sum_load(&state, row1 + at, 8);
+        const vec v2 = s16_sum_load(&state, row2 + at, 8);
+        const vec v3 = s16_sum_load(&state, row3 + at, 8);
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6362,7 +6254,6 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6383,14 +6274,15 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6407,7 +6299,6 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6434,9 +6325,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6460,41 +6354,36 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 8);
+        const vec v1 = s16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = s16_sum_load(&state, row3 + at, 8);
+        const vec v4 = s16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 8);
+        const vec v1 = s16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = s16_sum_load(&state, row3 + at, 8);
+        const vec v4 = s16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6513,27 +6402,28 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 8);
+        const vec v1 = s16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = s16_sum_load(&state, row3 + at, 8);
+        const vec v4 = s16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 8);
+        const vec v1 = s16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = s16_sum_load(&state, row3 + at, 8);
+        const vec v4 = s16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6546,7 +6436,6 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6569,14 +6458,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6588,7 +6478,7 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6606,7 +6496,6 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6633,9 +6522,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6842,6 +6734,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 8);
@@ -6912,6 +6805,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 8);
@@ -6980,6 +6874,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 8);
@@ -7108,6 +7003,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7225,6 +7121,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7433,12 +7330,13 @@ struct f16_sum {
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -7526,9 +7424,9 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7541,7 +7439,7 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx2_u8(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, f16_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7571,30 +7469,19 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f16_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = f16_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = f16_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = f16_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = f16_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = f16_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = f16_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = f16_sum_load(&state, p + 7 * step, 8);
-        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
-        *partial = done ? f16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -7603,8 +7490,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7614,55 +7500,47 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 8));
-            }
-            f16_sum_store(&state, output, out, acc0, 8);
-            f16_sum_store(&state, output, out + out1, acc1, 8);
-            f16_sum_store(&state, output, out + out2, acc2, 8);
-            f16_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 8));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 8));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 8));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -7757,14 +7635,14 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         f16_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       f16_sum_store(&state, output, last, v0, 8);
     }
@@ -7784,9 +7662,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7796,69 +7672,58 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f16_sum_flush(totals[i + 0], acc0);
-              f16_sum_flush(totals[i + 1], acc1);
-              f16_sum_flush(totals[i + 2], acc2);
-              f16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16_sum_flush(totals[i + 0], acc0);
-            f16_sum_flush(totals[i + 1], acc1);
-            f16_sum_flush(totals[i + 2], acc2);
-            f16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 8));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 8));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 8));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -7914,15 +7779,15 @@ void simdpool_f16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         f16_sum_store(&state, output, c, f16_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       f16_sum_store(&state, output, last, f16_sum_fold(v0, v1), 8);
@@ -7954,16 +7819,16 @@ void simdpool_f16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
         f16_sum_store(&state, output, c, f16_sum_fold(v0, f16_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7998,9 +7863,9 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8008,7 +7873,7 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__avx2_u8(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8101,26 +7966,23 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 8);
+        const vec v1 = f16_sum_load(&state, row1 + at, 8);
+        const vec v2 = f16_sum_load(&state, row2 + at, 8);
+        const vec v3 = f16_sum_load(&state, row3 + at, 8);
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8133,7 +7995,6 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8154,14 +8015,15 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8178,7 +8040,6 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8205,9 +8066,12 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8231,41 +8095,36 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 8);
+        const vec v1 = f16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = f16_sum_load(&state, row3 + at, 8);
+        const vec v4 = f16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 8);
+        const vec v1 = f16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = f16_sum_load(&state, row3 + at, 8);
+        const vec v4 = f16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8284,27 +8143,28 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 8);
+        const vec v1 = f16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = f16_sum_load(&state, row3 + at, 8);
+        const vec v4 = f16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 8);
+        const vec v1 = f16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = f16_sum_load(&state, row3 + at, 8);
+        const vec v4 = f16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8317,7 +8177,6 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8340,14 +8199,15 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8359,7 +8219,7 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8377,7 +8237,6 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8404,9 +8263,12 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8613,6 +8475,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 8);
@@ -8683,6 +8546,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 8);
@@ -8751,6 +8615,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 8);
@@ -8879,6 +8744,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8996,6 +8862,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9264,6 +9131,433 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 8);
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_fan_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        f16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 8 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 16));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 8);
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_fan_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        f16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 16. A lane makes an even cell and the odd one after it.
+struct f16_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct f16_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f16_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f16_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 8);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        if (rows->has_cell[0]) {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f16_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 16);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 16, i++, window += 8) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 8));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f16_sum_zip2s2_middle : f16_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 16. A lane makes an even cell and the odd one after it.
+struct f16_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct f16_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f16_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
+        vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 16));
+        vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 16));
+        vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f16_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 8);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 8);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
+        vec value01 = f16_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 16));
+        vec value10 = f16_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 16));
+        vec value11 = f16_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        if (rows->has_cell[0]) {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_zip_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f16_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 16);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 16, i++, window += 8) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 8));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f16_sum_zip3s2_middle : f16_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
@@ -9272,12 +9566,13 @@ struct bf16_sum {
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct bf16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -9365,9 +9660,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9380,7 +9675,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx2_u8(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9410,30 +9705,19 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = bf16_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = bf16_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = bf16_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = bf16_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = bf16_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = bf16_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = bf16_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = bf16_sum_load(&state, p + 7 * step, 8);
-        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
-        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -9442,8 +9726,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9453,55 +9736,47 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              bf16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 8));
-            }
-            bf16_sum_store(&state, output, out, acc0, 8);
-            bf16_sum_store(&state, output, out + out1, acc1, 8);
-            bf16_sum_store(&state, output, out + out2, acc2, 8);
-            bf16_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 8));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 8));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 8));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -9596,14 +9871,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         bf16_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       bf16_sum_store(&state, output, last, v0, 8);
     }
@@ -9623,9 +9898,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9635,69 +9908,58 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16_sum_flush(totals[i + 0], acc0);
-              bf16_sum_flush(totals[i + 1], acc1);
-              bf16_sum_flush(totals[i + 2], acc2);
-              bf16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16_sum_flush(totals[i + 0], acc0);
-            bf16_sum_flush(totals[i + 1], acc1);
-            bf16_sum_flush(totals[i + 2], acc2);
-            bf16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 8));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 8));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 8));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -9753,15 +10015,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       bf16_sum_store(&state, output, last, bf16_sum_fold(v0, v1), 8);
@@ -9793,16 +10055,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, bf16_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9837,9 +10099,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9847,7 +10109,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__avx2_u8(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9940,26 +10202,23 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 8);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 8);
+        const vec v2 = bf16_sum_load(&state, row2 + at, 8);
+        const vec v3 = bf16_sum_load(&state, row3 + at, 8);
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9972,7 +10231,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9993,14 +10251,15 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10017,7 +10276,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10044,9 +10302,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10070,41 +10331,36 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 8);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 8);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 8);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 8);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10123,27 +10379,28 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 8);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 8);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 8);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 8);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10156,7 +10413,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10179,14 +10435,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10198,7 +10455,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10216,7 +10473,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10243,9 +10499,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10452,6 +10711,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 8);
@@ -10522,6 +10782,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 8);
@@ -10590,6 +10851,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 8);
@@ -10718,6 +10980,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10835,6 +11098,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11103,6 +11367,433 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 8);
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fan_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        bf16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 8 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 16));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 8);
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fan_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        bf16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 16. A lane makes an even cell and the odd one after it.
+struct bf16_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct bf16_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void bf16_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void bf16_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 8);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        if (rows->has_cell[0]) {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct bf16_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 16);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 16, i++, window += 8) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 8));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? bf16_sum_zip2s2_middle : bf16_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 16. A lane makes an even cell and the odd one after it.
+struct bf16_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct bf16_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void bf16_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
+        vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 16));
+        vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 16));
+        vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void bf16_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 8);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 8);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
+        vec value01 = bf16_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 16));
+        vec value10 = bf16_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 16));
+        vec value11 = bf16_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        if (rows->has_cell[0]) {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_zip_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct bf16_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 16);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 16, i++, window += 8) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 8));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? bf16_sum_zip3s2_middle : bf16_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
@@ -11111,12 +11802,13 @@ struct f32_sum {
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f32_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -11200,24 +11892,11 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 8);
-        const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), 8);
-        const vec v5 = f32_sum_load(&state, (const float*) (i5 + offset), 8);
-        const vec v6 = f32_sum_load(&state, (const float*) (i6 + offset), 8);
-        const vec v7 = f32_sum_load(&state, (const float*) (i7 + offset), 8);
-        const vec v8 = f32_sum_load(&state, (const float*) (i8 + offset), 8);
-        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -11230,7 +11909,7 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx2_u8(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -11260,30 +11939,19 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f32_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = f32_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = f32_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = f32_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = f32_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = f32_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = f32_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = f32_sum_load(&state, p + 7 * step, 8);
-        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
-        *partial = done ? f32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -11292,8 +11960,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11303,55 +11970,47 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f32_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 8));
-            }
-            f32_sum_store(&state, output, out, acc0, 8);
-            f32_sum_store(&state, output, out + out1, acc1, 8);
-            f32_sum_store(&state, output, out + out2, acc2, 8);
-            f32_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 8));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 8));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 8));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -11446,21 +12105,16 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
-        f32_sum_store(&state, output, 0, v0, 8);
-        c = 8 - skew((const void*) (i0 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i0 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         f32_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
       f32_sum_store(&state, output, last, v0, 8);
     }
@@ -11480,9 +12134,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11492,69 +12144,58 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32_sum_flush(totals[i + 0], acc0);
-              f32_sum_flush(totals[i + 1], acc1);
-              f32_sum_flush(totals[i + 2], acc2);
-              f32_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32_sum_flush(totals[i + 0], acc0);
-            f32_sum_flush(totals[i + 1], acc1);
-            f32_sum_flush(totals[i + 2], acc2);
-            f32_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 8));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 8));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 8));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -11610,23 +12251,17 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
-        f32_sum_store(&state, output, 0, f32_sum_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
       f32_sum_store(&state, output, last, f32_sum_fold(v0, v1), 8);
@@ -11658,25 +12293,18 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
-        f32_sum_store(&state, output, 0, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -11711,19 +12339,11 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 8);
-        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -11731,7 +12351,7 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__avx2_u8(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -11824,26 +12444,23 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 8);
+        const vec v1 = f32_sum_load(&state, row1 + at, 8);
+        const vec v2 = f32_sum_load(&state, row2 + at, 8);
+        const vec v3 = f32_sum_load(&state, row3 + at, 8);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11856,7 +12473,6 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11877,14 +12493,15 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -11901,7 +12518,6 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11928,9 +12544,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11954,41 +12573,36 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 8);
+        const vec v1 = f32_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = f32_sum_load(&state, row3 + at, 8);
+        const vec v4 = f32_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 8);
+        const vec v1 = f32_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = f32_sum_load(&state, row3 + at, 8);
+        const vec v4 = f32_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12007,27 +12621,28 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 8);
+        const vec v1 = f32_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = f32_sum_load(&state, row3 + at, 8);
+        const vec v4 = f32_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 8);
+        const vec v1 = f32_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = f32_sum_load(&state, row3 + at, 8);
+        const vec v4 = f32_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12040,7 +12655,6 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12063,14 +12677,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12082,7 +12697,7 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12100,7 +12715,6 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12127,9 +12741,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12336,6 +12953,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 8);
@@ -12406,6 +13024,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 8);
@@ -12474,6 +13093,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 8);
@@ -12602,6 +13222,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12719,6 +13340,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12934,32 +13556,27 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
-        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 8);
+        const vec v1 = f32_sum_load(&state, row1 + at, 8);
+        const vec v2 = f32_sum_load(&state, row2 + at, 8);
+        const vec v3 = f32_sum_load(&state, row3 + at, 8);
+        const vec v4 = f32_sum_load(&state, row4 + at, 8);
+        const vec v5 = f32_sum_load(&state, row5 + at, 8);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12972,7 +13589,6 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12997,14 +13613,15 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -13023,7 +13640,6 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13050,9 +13666,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13312,6 +13931,433 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 8);
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_fan_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        f32_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 8 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
+      vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 32));
+      vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 32));
+      vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 32));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 8);
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_fan_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        f32_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 16. A lane makes an even cell and the odd one after it.
+struct f32_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct f32_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f32_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f32_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const float *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 8);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        if (rows->has_cell[0]) {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f32_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 16);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const float*) io->input - (const float*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 16, i++, window += 8) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 8));
+      }
+    }
+    const ptrdiff_t ahead = (const float*) io->input_end - (const float*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f32_sum_zip2s2_middle : f32_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 16. A lane makes an even cell and the odd one after it.
+struct f32_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct f32_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f32_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f32_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const float *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 8);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 8);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 8, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
+        vec value01 = f32_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 32));
+        vec value10 = f32_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 32));
+        vec value11 = f32_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+        }
+        if (rows->has_cell[0]) {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_zip_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f32_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 16);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const float*) io->input - (const float*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 16, i++, window += 8) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 8));
+      }
+    }
+    const ptrdiff_t ahead = (const float*) io->input_end - (const float*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f32_sum_zip3s2_middle : f32_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
@@ -13320,12 +14366,13 @@ struct f64_sum {
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   return (struct f64_sum) {
       .factor = v_splat_64(params->factor.u64),
       .factor_rest = v_splat_64(params->factor_rest.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -13402,24 +14449,11 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 4);
-        const vec v4 = f64_sum_load(&state, (const double*) (i4 + offset), 4);
-        const vec v5 = f64_sum_load(&state, (const double*) (i5 + offset), 4);
-        const vec v6 = f64_sum_load(&state, (const double*) (i6 + offset), 4);
-        const vec v7 = f64_sum_load(&state, (const double*) (i7 + offset), 4);
-        const vec v8 = f64_sum_load(&state, (const double*) (i8 + offset), 4);
-        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -13432,7 +14466,7 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx2_u4(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -13462,30 +14496,19 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f64_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f64_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f64_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f64_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f64_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f64_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f64_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f64_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
-        *partial = done ? f64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
@@ -13494,8 +14517,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13505,55 +14527,47 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f64_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 4));
-              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 4));
-              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 4));
-              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 4));
-            }
-            f64_sum_store(&state, output, out, acc0, 4);
-            f64_sum_store(&state, output, out + out1, acc1, 4);
-            f64_sum_store(&state, output, out + out2, acc2, 4);
-            f64_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, 4));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, 4));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, 4));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -13644,21 +14658,16 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
-        f64_sum_store(&state, output, 0, v0, 4);
-        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i0 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         f64_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
       f64_sum_store(&state, output, last, v0, 4);
     }
@@ -13687,23 +14696,17 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
-        f64_sum_store(&state, output, 0, f64_sum_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
       f64_sum_store(&state, output, last, f64_sum_fold(v0, v1), 4);
@@ -13735,25 +14738,18 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
-        f64_sum_store(&state, output, 0, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -13788,19 +14784,11 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 4);
-        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -13808,7 +14796,7 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__avx2_u4(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -13901,26 +14889,23 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 4);
+        const vec v1 = f64_sum_load(&state, row1 + at, 4);
+        const vec v2 = f64_sum_load(&state, row2 + at, 4);
+        const vec v3 = f64_sum_load(&state, row3 + at, 4);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13933,7 +14918,6 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13954,14 +14938,15 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -13978,7 +14963,6 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14005,9 +14989,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx2_u4(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14031,41 +15018,36 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 4);
+        const vec v1 = f64_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = f64_sum_load(&state, row3 + at, 4);
+        const vec v4 = f64_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 4);
+        const vec v1 = f64_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = f64_sum_load(&state, row3 + at, 4);
+        const vec v4 = f64_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14084,27 +15066,28 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 4);
+        const vec v1 = f64_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = f64_sum_load(&state, row3 + at, 4);
+        const vec v4 = f64_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 4);
+        const vec v1 = f64_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = f64_sum_load(&state, row3 + at, 4);
+        const vec v4 = f64_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14117,7 +15100,6 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14140,14 +15122,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14159,7 +15142,7 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14177,7 +15160,6 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14204,9 +15186,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx2_u4(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14413,6 +15398,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 4);
@@ -14483,6 +15469,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 4);
@@ -14551,6 +15538,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 4);
@@ -14679,6 +15667,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14796,6 +15785,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15145,9 +16135,9 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 4);
@@ -15160,7 +16150,7 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx2_u4(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 4);
@@ -15190,30 +16180,19 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u32_sum_eights(
-    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u32_sum_sixteen(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = u32_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = u32_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = u32_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = u32_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = u32_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = u32_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = u32_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = u32_sum_load(&state, p + 7 * step, 4);
-        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
-        *partial = done ? u32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
@@ -15222,8 +16201,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u32_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15233,55 +16211,47 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              u32_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 4));
-              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 4));
-              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 4));
-              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 4));
-            }
-            u32_sum_store(&state, output, out, acc0, 4);
-            u32_sum_store(&state, output, out + out1, acc1, 4);
-            u32_sum_store(&state, output, out + out2, acc2, 4);
-            u32_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[16];
+        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, 4));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, 4));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, 4));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -15372,14 +16342,14 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         u32_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
       u32_sum_store(&state, output, last, v0, 4);
     }
@@ -15408,15 +16378,15 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
       u32_sum_store(&state, output, last, u32_sum_fold(v0, v1), 4);
@@ -15448,16 +16418,16 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 4);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, u32_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 4);
@@ -15492,9 +16462,9 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 4);
@@ -15502,7 +16472,7 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx2_u4(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 4);
@@ -15603,9 +16573,9 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -15618,7 +16588,7 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx2_u4(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -15648,30 +16618,19 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s32_sum_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s32_sum_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = s32_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = s32_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = s32_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = s32_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = s32_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = s32_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = s32_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = s32_sum_load(&state, p + 7 * step, 4);
-        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
-        *partial = done ? s32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
@@ -15680,8 +16639,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s32_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15691,55 +16649,47 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              s32_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 4));
-              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 4));
-              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 4));
-              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 4));
-            }
-            s32_sum_store(&state, output, out, acc0, 4);
-            s32_sum_store(&state, output, out + out1, acc1, 4);
-            s32_sum_store(&state, output, out + out2, acc2, 4);
-            s32_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, 4));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, 4));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, 4));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -15830,14 +16780,14 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         s32_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
       s32_sum_store(&state, output, last, v0, 4);
     }
@@ -15866,15 +16816,15 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
       s32_sum_store(&state, output, last, s32_sum_fold(v0, v1), 4);
@@ -15906,16 +16856,16 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 4);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, s32_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -15950,9 +16900,9 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -15960,7 +16910,7 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx2_u4(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -16061,24 +17011,11 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
-        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 4);
-        const vec v4 = s64_sum_load(&state, (const int64_t*) (i4 + offset), 4);
-        const vec v5 = s64_sum_load(&state, (const int64_t*) (i5 + offset), 4);
-        const vec v6 = s64_sum_load(&state, (const int64_t*) (i6 + offset), 4);
-        const vec v7 = s64_sum_load(&state, (const int64_t*) (i7 + offset), 4);
-        const vec v8 = s64_sum_load(&state, (const int64_t*) (i8 + offset), 4);
-        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16091,7 +17028,7 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx2_u4(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16121,30 +17058,19 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = s64_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = s64_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = s64_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = s64_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = s64_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = s64_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = s64_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = s64_sum_load(&state, p + 7 * step, 4);
-        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
-        *partial = done ? s64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
@@ -16153,8 +17079,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16164,55 +17089,47 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              s64_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 4));
-              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 4));
-              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 4));
-              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 4));
-            }
-            s64_sum_store(&state, output, out, acc0, 4);
-            s64_sum_store(&state, output, out + out1, acc1, 4);
-            s64_sum_store(&state, output, out + out2, acc2, 4);
-            s64_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, 4));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, 4));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, 4));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -16303,21 +17220,16 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        s64_sum_store(&state, output, 0, v0, 4);
-        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i0 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         s64_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       s64_sum_store(&state, output, last, v0, 4);
     }
@@ -16346,23 +17258,17 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        s64_sum_store(&state, output, 0, s64_sum_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       s64_sum_store(&state, output, last, s64_sum_fold(v0, v1), 4);
@@ -16394,25 +17300,18 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
-        s64_sum_store(&state, output, 0, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16447,19 +17346,11 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
-        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 4);
-        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16467,7 +17358,7 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx2_u4(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16568,9 +17459,9 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -16583,7 +17474,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx2_u4(
         f32wide_sum_store(&state, output, c, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -16627,14 +17518,14 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 4);
         f32wide_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 4);
       f32wide_sum_store(&state, output, last, v0, 4);
     }
@@ -16739,24 +17630,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
-        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 4);
-        const vec v4 = s64half_sum_load(&state, (const int64_t*) (i4 + offset), 4);
-        const vec v5 = s64half_sum_load(&state, (const int64_t*) (i5 + offset), 4);
-        const vec v6 = s64half_sum_load(&state, (const int64_t*) (i6 + offset), 4);
-        const vec v7 = s64half_sum_load(&state, (const int64_t*) (i7 + offset), 4);
-        const vec v8 = s64half_sum_load(&state, (const int64_t*) (i8 + offset), 4);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16769,7 +17647,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx2_u4(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -16799,30 +17677,19 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64half_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64half_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = s64half_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = s64half_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = s64half_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = s64half_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = s64half_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = s64half_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = s64half_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = s64half_sum_load(&state, p + 7 * step, 4);
-        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
-        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64half_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
@@ -16831,8 +17698,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64half_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16842,55 +17708,47 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              s64half_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 4));
-              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 4));
-              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 4));
-              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 4));
-            }
-            s64half_sum_store(&state, output, out, acc0, 4);
-            s64half_sum_store(&state, output, out + out1, acc1, 4);
-            s64half_sum_store(&state, output, out + out2, acc2, 4);
-            s64half_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, 4));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, 4));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, 4));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -16981,21 +17839,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        s64half_sum_store(&state, output, 0, v0, 4);
-        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i0 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         s64half_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       s64half_sum_store(&state, output, last, v0, 4);
     }
@@ -17024,23 +17877,17 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       s64half_sum_store(&state, output, last, s64half_sum_fold(v0, v1), 4);
@@ -17072,25 +17919,18 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -17125,19 +17965,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
-        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
-        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 4);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -17145,7 +17977,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx2_u4(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
@@ -17185,7 +18017,7 @@ INLINE vec f16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f16nan_sum_decode(const struct f16nan_sum* state, vec v) {
-  v = v_f16_to_f32(v);
+  v = v_held(v_f16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -17261,9 +18093,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17276,7 +18108,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx2_u8(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, f16nan_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17306,30 +18138,19 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 8);
-        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
-        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -17338,8 +18159,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17349,55 +18169,47 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f16nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 8));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 8));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 8));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 8));
-            }
-            f16nan_sum_store(&state, output, out, acc0, 8);
-            f16nan_sum_store(&state, output, out + out1, acc1, 8);
-            f16nan_sum_store(&state, output, out + out2, acc2, 8);
-            f16nan_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 8));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 8));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 8));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -17492,14 +18304,14 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         f16nan_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       f16nan_sum_store(&state, output, last, v0, 8);
     }
@@ -17519,9 +18331,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17531,69 +18341,58 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f16nan_sum_flush(totals[i + 0], acc0);
-              f16nan_sum_flush(totals[i + 1], acc1);
-              f16nan_sum_flush(totals[i + 2], acc2);
-              f16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 8));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 8));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 8));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16nan_sum_flush(totals[i + 0], acc0);
-            f16nan_sum_flush(totals[i + 1], acc1);
-            f16nan_sum_flush(totals[i + 2], acc2);
-            f16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 8));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 8));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 8));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -17649,15 +18448,15 @@ void simdpool_f16nan_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       f16nan_sum_store(&state, output, last, f16nan_sum_fold(v0, v1), 8);
@@ -17689,16 +18488,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(v0, f16nan_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17733,9 +18532,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17743,7 +18542,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx2_u8(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17783,7 +18582,7 @@ INLINE vec bf16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec bf16nan_sum_decode(const struct bf16nan_sum* state, vec v) {
-  v = v_bf16_to_f32(v);
+  v = v_held(v_bf16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -17859,9 +18658,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17874,7 +18673,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx2_u8(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -17904,30 +18703,19 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 8);
-        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
-        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -17936,8 +18724,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17947,55 +18734,47 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 8));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 8));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 8));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 8));
-            }
-            bf16nan_sum_store(&state, output, out, acc0, 8);
-            bf16nan_sum_store(&state, output, out + out1, acc1, 8);
-            bf16nan_sum_store(&state, output, out + out2, acc2, 8);
-            bf16nan_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 8));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 8));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 8));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -18090,14 +18869,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         bf16nan_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       bf16nan_sum_store(&state, output, last, v0, 8);
     }
@@ -18117,9 +18896,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18129,69 +18906,58 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16nan_sum_flush(totals[i + 0], acc0);
-              bf16nan_sum_flush(totals[i + 1], acc1);
-              bf16nan_sum_flush(totals[i + 2], acc2);
-              bf16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 8));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 8));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 8));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16nan_sum_flush(totals[i + 0], acc0);
-            bf16nan_sum_flush(totals[i + 1], acc1);
-            bf16nan_sum_flush(totals[i + 2], acc2);
-            bf16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 8));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 8));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 8));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -18247,15 +19013,15 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       bf16nan_sum_store(&state, output, last, bf16nan_sum_fold(v0, v1), 8);
@@ -18287,16 +19053,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, bf16nan_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -18331,9 +19097,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -18341,7 +19107,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx2_u8(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -18381,6 +19147,7 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -18456,24 +19223,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 8);
-        const vec v4 = f32nan_sum_load(&state, (const float*) (i4 + offset), 8);
-        const vec v5 = f32nan_sum_load(&state, (const float*) (i5 + offset), 8);
-        const vec v6 = f32nan_sum_load(&state, (const float*) (i6 + offset), 8);
-        const vec v7 = f32nan_sum_load(&state, (const float*) (i7 + offset), 8);
-        const vec v8 = f32nan_sum_load(&state, (const float*) (i8 + offset), 8);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -18486,7 +19240,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx2_u8(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -18516,30 +19270,19 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32nan_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32nan_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 8);
-        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
-        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
@@ -18548,8 +19291,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18559,55 +19301,47 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f32nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 8));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 8));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 8));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 8));
-            }
-            f32nan_sum_store(&state, output, out, acc0, 8);
-            f32nan_sum_store(&state, output, out + out1, acc1, 8);
-            f32nan_sum_store(&state, output, out + out2, acc2, 8);
-            f32nan_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 8));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 8));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 8));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -18702,21 +19436,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
-        f32nan_sum_store(&state, output, 0, v0, 8);
-        c = 8 - skew((const void*) (i0 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i0 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         f32nan_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
       f32nan_sum_store(&state, output, last, v0, 8);
     }
@@ -18736,9 +19465,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18748,69 +19475,58 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32nan_sum_flush(totals[i + 0], acc0);
-              f32nan_sum_flush(totals[i + 1], acc1);
-              f32nan_sum_flush(totals[i + 2], acc2);
-              f32nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 8));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 8));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 8));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32nan_sum_flush(totals[i + 0], acc0);
-            f32nan_sum_flush(totals[i + 1], acc1);
-            f32nan_sum_flush(totals[i + 2], acc2);
-            f32nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 8));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 8));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 8));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -18866,23 +19582,17 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
       f32nan_sum_store(&state, output, last, f32nan_sum_fold(v0, v1), 8);
@@ -18914,25 +19624,18 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -18967,19 +19670,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
-        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
-        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 8);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 32) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -18987,7 +19682,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx2_u8(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -19027,6 +19722,7 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -19095,24 +19791,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 4);
-        const vec v4 = f64nan_sum_load(&state, (const double*) (i4 + offset), 4);
-        const vec v5 = f64nan_sum_load(&state, (const double*) (i5 + offset), 4);
-        const vec v6 = f64nan_sum_load(&state, (const double*) (i6 + offset), 4);
-        const vec v7 = f64nan_sum_load(&state, (const double*) (i7 + offset), 4);
-        const vec v8 = f64nan_sum_load(&state, (const double*) (i8 + offset), 4);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 4);
-        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i8 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -19125,7 +19808,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx2_u4(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -19155,30 +19838,19 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64nan_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64nan_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
-        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
@@ -19187,8 +19859,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19198,55 +19869,47 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f64nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 4));
-              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 4));
-              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 4));
-              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 4));
-            }
-            f64nan_sum_store(&state, output, out, acc0, 4);
-            f64nan_sum_store(&state, output, out + out1, acc1, 4);
-            f64nan_sum_store(&state, output, out + out2, acc2, 4);
-            f64nan_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, 4));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, 4));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, 4));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -19337,21 +20000,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
-        f64nan_sum_store(&state, output, 0, v0, 4);
-        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i0 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         f64nan_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
       f64nan_sum_store(&state, output, last, v0, 4);
     }
@@ -19380,23 +20038,17 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, v1), 4);
-        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i1 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
       f64nan_sum_store(&state, output, last, f64nan_sum_fold(v0, v1), 4);
@@ -19428,25 +20080,18 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 4);
-        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i2 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -19481,19 +20126,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 4;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 24) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
-        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
-        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 4);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 4);
-        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
-      }
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 24) step -= skew((const void*) (i3 + input_offset), 32) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
@@ -19501,7 +20138,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__avx2_u4(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);

@@ -97,7 +97,7 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
@@ -109,24 +109,11 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx512_u64(
       const vec v8 = u8_max_load(&state, (const uint8_t*) (i8 + offset), least(channels, 63));
       u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
-        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 64);
-        const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 64);
-        const vec v5 = u8_max_load(&state, (const uint8_t*) (i5 + offset), 64);
-        const vec v6 = u8_max_load(&state, (const uint8_t*) (i6 + offset), 64);
-        const vec v7 = u8_max_load(&state, (const uint8_t*) (i7 + offset), 64);
-        const vec v8 = u8_max_load(&state, (const uint8_t*) (i8 + offset), 64);
-        u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 64);
-        c = 64 - skew((const void*) (i8 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i8 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -139,7 +126,7 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx512_u64(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -169,30 +156,19 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx512_u64(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 256) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 64, partial++) {
-        const vec v0 = u8_max_load(&state, p + 0 * step, 64);
-        const vec v1 = u8_max_load(&state, p + 1 * step, 64);
-        const vec v2 = u8_max_load(&state, p + 2 * step, 64);
-        const vec v3 = u8_max_load(&state, p + 3 * step, 64);
-        const vec v4 = u8_max_load(&state, p + 4 * step, 64);
-        const vec v5 = u8_max_load(&state, p + 5 * step, 64);
-        const vec v6 = u8_max_load(&state, p + 6 * step, 64);
-        const vec v7 = u8_max_load(&state, p + 7 * step, 64);
-        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
-        *partial = done ? u8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_max_fold(acc[j], u8_max_load(&state, p + j * 64, 64)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
@@ -201,8 +177,7 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_max_identity(&state);
   const bool wide = a.channels >= 256;
   const ptrdiff_t block = wide ? 256 : 64, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -212,55 +187,51 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
     const ptrdiff_t in2 = wide ? 128 : row2 * a.rows.input, out2 = wide ? 128 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 192 : row3 * a.rows.input, out3 = wide ? 192 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 2048 ? 0 : skew(window, 64) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 256 ? taps / 8 * 8 : 0;
-          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 64) {
-              vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_max_fold(acc0, u8_max_load(&state, p, least(a.channels, 63)));
-                acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, least(a.channels, 63)));
-                acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, least(a.channels, 63)));
-                acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, least(a.channels, 63)));
-              }
-              u8_max_store(&state, output, out, acc0, least(a.channels, 63));
-              u8_max_store(&state, output, out + out1, acc1, least(a.channels, 63));
-              u8_max_store(&state, output, out + out2, acc2, least(a.channels, 63));
-              u8_max_store(&state, output, out + out3, acc3, least(a.channels, 63));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 64));
-              acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 64));
-              acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 64));
-              acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 64));
-            }
-            u8_max_store(&state, output, out, acc0, 64);
-            u8_max_store(&state, output, out + out1, acc1, 64);
-            u8_max_store(&state, output, out + out2, acc2, 64);
-            u8_max_store(&state, output, out + out3, acc3, 64);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 64) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, least(a.channels, 63)));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, least(a.channels, 63)));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, least(a.channels, 63)));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, least(a.channels, 63)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 63));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
+        c = least(c, a.channels - 1024);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, 64));
+          prefetch_after(p + in1);
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, 64));
+          prefetch_after(p + in2);
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, 64));
+          prefetch_after(p + in3);
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, 64));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], 64);
       }
     }
   }
@@ -357,28 +328,22 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       u8_max_store(&state, output, 0, u8_max_fold(v0, v1), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        u8_max_store(&state, output, 0, u8_max_fold(v0, v1), 64);
-        c = 64 - skew((const void*) (i1 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i1 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         u8_max_store(&state, output, c, u8_max_fold(v0, v1), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       u8_max_store(&state, output, last, u8_max_fold(v0, v1), 64);
@@ -411,31 +376,24 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
       u8_max_store(&state, output, 0, u8_max_fold(v0, u8_max_fold(v1, v2)), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
-        u8_max_store(&state, output, 0, u8_max_fold(v0, u8_max_fold(v1, v2)), 64);
-        c = 64 - skew((const void*) (i2 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i2 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
         u8_max_store(&state, output, c, u8_max_fold(v0, u8_max_fold(v1, v2)), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -471,26 +429,18 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
       const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), least(channels, 63));
       u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
-        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 64);
-        u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 64);
-        c = 64 - skew((const void*) (i3 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i3 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -498,7 +448,7 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__avx512_u64(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -594,14 +544,15 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 64);
         const vec v1 = u8_max_load(&state, row1 + at, 64);
         const vec v2 = u8_max_load(&state, row2 + at, 64);
@@ -618,7 +569,6 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -635,14 +585,15 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -659,7 +610,6 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -685,9 +635,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__avx512_u64(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -715,17 +667,17 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 64) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 64);
         const vec v1 = u8_max_load(&state, row1 + at, 64);
-        const vec v2 = u8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 64));
         const vec v3 = u8_max_load(&state, row3 + at, 64);
         const vec v4 = u8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -734,10 +686,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 64);
         const vec v1 = u8_max_load(&state, row1 + at, 64);
-        const vec v2 = u8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 64));
         const vec v3 = u8_max_load(&state, row3 + at, 64);
         const vec v4 = u8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -758,13 +710,14 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 64);
         const vec v1 = u8_max_load(&state, row1 + at, 64);
-        const vec v2 = u8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 64));
         const vec v3 = u8_max_load(&state, row3 + at, 64);
         const vec v4 = u8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -773,10 +726,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 64);
         const vec v1 = u8_max_load(&state, row1 + at, 64);
-        const vec v2 = u8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 64));
         const vec v3 = u8_max_load(&state, row3 + at, 64);
         const vec v4 = u8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -791,7 +744,6 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -809,17 +761,18 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -828,10 +781,10 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -846,7 +799,6 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -872,9 +824,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__avx512_u64(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1081,6 +1035,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -1151,6 +1106,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -1219,6 +1175,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -1349,6 +1306,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1472,6 +1430,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1541,14 +1500,15 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 64);
         const vec v1 = u8_max_load(&state, row1 + at, 64);
         const vec v2 = u8_max_load(&state, row2 + at, 64);
@@ -1567,7 +1527,6 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1586,14 +1545,15 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
   const uint8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -1612,7 +1572,6 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1638,9 +1597,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__avx512_u64(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1926,7 +1887,7 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), least(channels, 63));
@@ -1938,24 +1899,11 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx512_u64(
       const vec v8 = s8_max_load(&state, (const int8_t*) (i8 + offset), least(channels, 63));
       s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
-        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
-        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 64);
-        const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 64);
-        const vec v5 = s8_max_load(&state, (const int8_t*) (i5 + offset), 64);
-        const vec v6 = s8_max_load(&state, (const int8_t*) (i6 + offset), 64);
-        const vec v7 = s8_max_load(&state, (const int8_t*) (i7 + offset), 64);
-        const vec v8 = s8_max_load(&state, (const int8_t*) (i8 + offset), 64);
-        s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 64);
-        c = 64 - skew((const void*) (i8 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 384) step -= skew((const void*) (i8 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
@@ -1968,7 +1916,7 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx512_u64(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
@@ -1998,30 +1946,19 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx512_u64(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_max_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_max_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 256) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 64, partial++) {
-        const vec v0 = s8_max_load(&state, p + 0 * step, 64);
-        const vec v1 = s8_max_load(&state, p + 1 * step, 64);
-        const vec v2 = s8_max_load(&state, p + 2 * step, 64);
-        const vec v3 = s8_max_load(&state, p + 3 * step, 64);
-        const vec v4 = s8_max_load(&state, p + 4 * step, 64);
-        const vec v5 = s8_max_load(&state, p + 5 * step, 64);
-        const vec v6 = s8_max_load(&state, p + 6 * step, 64);
-        const vec v7 = s8_max_load(&state, p + 7 * step, 64);
-        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
-        *partial = done ? s8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_max_fold(acc[j], s8_max_load(&state, p + j * 64, 64)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
@@ -2030,8 +1967,7 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_max_identity(&state);
   const bool wide = a.channels >= 256;
   const ptrdiff_t block = wide ? 256 : 64, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2041,55 +1977,51 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
     const ptrdiff_t in2 = wide ? 128 : row2 * a.rows.input, out2 = wide ? 128 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 192 : row3 * a.rows.input, out3 = wide ? 192 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 2048 ? 0 : skew(window, 64) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 256 ? taps / 8 * 8 : 0;
-          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 64) {
-              vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_max_fold(acc0, s8_max_load(&state, p, least(a.channels, 63)));
-                acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, least(a.channels, 63)));
-                acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, least(a.channels, 63)));
-                acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, least(a.channels, 63)));
-              }
-              s8_max_store(&state, output, out, acc0, least(a.channels, 63));
-              s8_max_store(&state, output, out + out1, acc1, least(a.channels, 63));
-              s8_max_store(&state, output, out + out2, acc2, least(a.channels, 63));
-              s8_max_store(&state, output, out + out3, acc3, least(a.channels, 63));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 64));
-              acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 64));
-              acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 64));
-              acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 64));
-            }
-            s8_max_store(&state, output, out, acc0, 64);
-            s8_max_store(&state, output, out + out1, acc1, 64);
-            s8_max_store(&state, output, out + out2, acc2, 64);
-            s8_max_store(&state, output, out + out3, acc3, 64);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 64) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, least(a.channels, 63)));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, least(a.channels, 63)));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, least(a.channels, 63)));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, least(a.channels, 63)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 63));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
+        c = least(c, a.channels - 1024);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, 64));
+          prefetch_after(p + in1);
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, 64));
+          prefetch_after(p + in2);
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, 64));
+          prefetch_after(p + in3);
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, 64));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], 64);
       }
     }
   }
@@ -2186,28 +2118,22 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), least(channels, 63));
       s8_max_store(&state, output, 0, s8_max_fold(v0, v1), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
-        s8_max_store(&state, output, 0, s8_max_fold(v0, v1), 64);
-        c = 64 - skew((const void*) (i1 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 384) step -= skew((const void*) (i1 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
         s8_max_store(&state, output, c, s8_max_fold(v0, v1), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
       s8_max_store(&state, output, last, s8_max_fold(v0, v1), 64);
@@ -2240,31 +2166,24 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), least(channels, 63));
       s8_max_store(&state, output, 0, s8_max_fold(v0, s8_max_fold(v1, v2)), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
-        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
-        s8_max_store(&state, output, 0, s8_max_fold(v0, s8_max_fold(v1, v2)), 64);
-        c = 64 - skew((const void*) (i2 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 384) step -= skew((const void*) (i2 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
         s8_max_store(&state, output, c, s8_max_fold(v0, s8_max_fold(v1, v2)), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
@@ -2300,26 +2219,18 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), least(channels, 63));
       const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), least(channels, 63));
       s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(int8_t);
-        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
-        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
-        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
-        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 64);
-        s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 64);
-        c = 64 - skew((const void*) (i3 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      if (last >= 384) step -= skew((const void*) (i3 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
@@ -2327,7 +2238,7 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__avx512_u64(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
@@ -2423,14 +2334,15 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
   const int8_t* const row2 = pair->rows[2];
   const int8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 64);
         const vec v1 = s8_max_load(&state, row1 + at, 64);
         const vec v2 = s8_max_load(&state, row2 + at, 64);
@@ -2447,7 +2359,6 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2464,14 +2375,15 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
   const int8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -2488,7 +2400,6 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2514,9 +2425,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__avx512_u64(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2544,17 +2457,17 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   const int8_t* const row3 = pair->rows[3];
   const int8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 64) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 64);
         const vec v1 = s8_max_load(&state, row1 + at, 64);
-        const vec v2 = s8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 64));
         const vec v3 = s8_max_load(&state, row3 + at, 64);
         const vec v4 = s8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -2563,10 +2476,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 64);
         const vec v1 = s8_max_load(&state, row1 + at, 64);
-        const vec v2 = s8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 64));
         const vec v3 = s8_max_load(&state, row3 + at, 64);
         const vec v4 = s8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -2587,13 +2500,14 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 64);
         const vec v1 = s8_max_load(&state, row1 + at, 64);
-        const vec v2 = s8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 64));
         const vec v3 = s8_max_load(&state, row3 + at, 64);
         const vec v4 = s8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -2602,10 +2516,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 64);
         const vec v1 = s8_max_load(&state, row1 + at, 64);
-        const vec v2 = s8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 64));
         const vec v3 = s8_max_load(&state, row3 + at, 64);
         const vec v4 = s8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -2620,7 +2534,6 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2638,17 +2551,18 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
   const int8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2657,10 +2571,10 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2675,7 +2589,6 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2701,9 +2614,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__avx512_u64(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2910,6 +2825,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -2980,6 +2896,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -3048,6 +2965,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -3178,6 +3096,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3301,6 +3220,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3370,14 +3290,15 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
   const int8_t* const row4 = pair->rows[4];
   const int8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 64);
         const vec v1 = s8_max_load(&state, row1 + at, 64);
         const vec v2 = s8_max_load(&state, row2 + at, 64);
@@ -3396,7 +3317,6 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3415,14 +3335,15 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
   const int8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -3441,7 +3362,6 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3467,9 +3387,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__avx512_u64(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3755,7 +3677,7 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
@@ -3767,24 +3689,11 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = u16_max_load(&state, (const uint16_t*) (i8 + offset), least(channels, 31));
       u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 32);
-        const vec v5 = u16_max_load(&state, (const uint16_t*) (i5 + offset), 32);
-        const vec v6 = u16_max_load(&state, (const uint16_t*) (i6 + offset), 32);
-        const vec v7 = u16_max_load(&state, (const uint16_t*) (i7 + offset), 32);
-        const vec v8 = u16_max_load(&state, (const uint16_t*) (i8 + offset), 32);
-        u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -3797,7 +3706,7 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx512_u32(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -3827,30 +3736,19 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = u16_max_load(&state, p + 0 * step, 32);
-        const vec v1 = u16_max_load(&state, p + 1 * step, 32);
-        const vec v2 = u16_max_load(&state, p + 2 * step, 32);
-        const vec v3 = u16_max_load(&state, p + 3 * step, 32);
-        const vec v4 = u16_max_load(&state, p + 4 * step, 32);
-        const vec v5 = u16_max_load(&state, p + 5 * step, 32);
-        const vec v6 = u16_max_load(&state, p + 6 * step, 32);
-        const vec v7 = u16_max_load(&state, p + 7 * step, 32);
-        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
-        *partial = done ? u16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_max_fold(acc[j], u16_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
@@ -3859,8 +3757,7 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3870,55 +3767,51 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 64) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_max_fold(acc0, u16_max_load(&state, p, least(a.channels, 31)));
-                acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              u16_max_store(&state, output, out, acc0, least(a.channels, 31));
-              u16_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              u16_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              u16_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 32));
-              acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 32));
-              acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 32));
-              acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 32));
-            }
-            u16_max_store(&state, output, out, acc0, 32);
-            u16_max_store(&state, output, out + out1, acc1, 32);
-            u16_max_store(&state, output, out + out2, acc2, 32);
-            u16_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -4015,28 +3908,22 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       u16_max_store(&state, output, 0, u16_max_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        u16_max_store(&state, output, 0, u16_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         u16_max_store(&state, output, c, u16_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       u16_max_store(&state, output, last, u16_max_fold(v0, v1), 32);
@@ -4069,31 +3956,24 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       u16_max_store(&state, output, 0, u16_max_fold(v0, u16_max_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        u16_max_store(&state, output, 0, u16_max_fold(v0, u16_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
         u16_max_store(&state, output, c, u16_max_fold(v0, u16_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -4129,26 +4009,18 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
       u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -4156,7 +4028,7 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__avx512_u32(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -4252,14 +4124,15 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 32);
         const vec v1 = u16_max_load(&state, row1 + at, 32);
         const vec v2 = u16_max_load(&state, row2 + at, 32);
@@ -4276,7 +4149,6 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4293,14 +4165,15 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -4317,7 +4190,6 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4343,9 +4215,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4373,17 +4247,17 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 32);
         const vec v1 = u16_max_load(&state, row1 + at, 32);
-        const vec v2 = u16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 32));
         const vec v3 = u16_max_load(&state, row3 + at, 32);
         const vec v4 = u16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -4392,10 +4266,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 32);
         const vec v1 = u16_max_load(&state, row1 + at, 32);
-        const vec v2 = u16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 32));
         const vec v3 = u16_max_load(&state, row3 + at, 32);
         const vec v4 = u16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -4416,13 +4290,14 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 32);
         const vec v1 = u16_max_load(&state, row1 + at, 32);
-        const vec v2 = u16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 32));
         const vec v3 = u16_max_load(&state, row3 + at, 32);
         const vec v4 = u16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -4431,10 +4306,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 32);
         const vec v1 = u16_max_load(&state, row1 + at, 32);
-        const vec v2 = u16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 32));
         const vec v3 = u16_max_load(&state, row3 + at, 32);
         const vec v4 = u16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -4449,7 +4324,6 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4467,17 +4341,18 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4486,10 +4361,10 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4504,7 +4379,6 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4530,9 +4404,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4742,6 +4618,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 32);
@@ -4814,6 +4691,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 32);
@@ -4883,6 +4761,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 32);
@@ -5014,6 +4893,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5139,6 +5019,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5367,14 +5248,15 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 32);
         const vec v1 = u16_max_load(&state, row1 + at, 32);
         const vec v2 = u16_max_load(&state, row2 + at, 32);
@@ -5393,7 +5275,6 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5412,14 +5293,15 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -5438,7 +5320,6 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5464,9 +5345,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5758,7 +5641,7 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
@@ -5770,24 +5653,11 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = s16_max_load(&state, (const int16_t*) (i8 + offset), least(channels, 31));
       s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 32);
-        const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 32);
-        const vec v5 = s16_max_load(&state, (const int16_t*) (i5 + offset), 32);
-        const vec v6 = s16_max_load(&state, (const int16_t*) (i6 + offset), 32);
-        const vec v7 = s16_max_load(&state, (const int16_t*) (i7 + offset), 32);
-        const vec v8 = s16_max_load(&state, (const int16_t*) (i8 + offset), 32);
-        s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -5800,7 +5670,7 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx512_u32(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -5830,30 +5700,19 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = s16_max_load(&state, p + 0 * step, 32);
-        const vec v1 = s16_max_load(&state, p + 1 * step, 32);
-        const vec v2 = s16_max_load(&state, p + 2 * step, 32);
-        const vec v3 = s16_max_load(&state, p + 3 * step, 32);
-        const vec v4 = s16_max_load(&state, p + 4 * step, 32);
-        const vec v5 = s16_max_load(&state, p + 5 * step, 32);
-        const vec v6 = s16_max_load(&state, p + 6 * step, 32);
-        const vec v7 = s16_max_load(&state, p + 7 * step, 32);
-        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
-        *partial = done ? s16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_max_fold(acc[j], s16_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
@@ -5862,8 +5721,7 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5873,55 +5731,51 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 64) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_max_fold(acc0, s16_max_load(&state, p, least(a.channels, 31)));
-                acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              s16_max_store(&state, output, out, acc0, least(a.channels, 31));
-              s16_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              s16_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              s16_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 32));
-              acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 32));
-              acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 32));
-              acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 32));
-            }
-            s16_max_store(&state, output, out, acc0, 32);
-            s16_max_store(&state, output, out + out1, acc1, 32);
-            s16_max_store(&state, output, out + out2, acc2, 32);
-            s16_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -6018,28 +5872,22 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       s16_max_store(&state, output, 0, s16_max_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        s16_max_store(&state, output, 0, s16_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         s16_max_store(&state, output, c, s16_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       s16_max_store(&state, output, last, s16_max_fold(v0, v1), 32);
@@ -6072,31 +5920,24 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       s16_max_store(&state, output, 0, s16_max_fold(v0, s16_max_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        s16_max_store(&state, output, 0, s16_max_fold(v0, s16_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
         s16_max_store(&state, output, c, s16_max_fold(v0, s16_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -6132,26 +5973,18 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
       s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 32);
-        s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -6159,7 +5992,7 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__avx512_u32(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -6255,14 +6088,15 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 32);
         const vec v1 = s16_max_load(&state, row1 + at, 32);
         const vec v2 = s16_max_load(&state, row2 + at, 32);
@@ -6279,7 +6113,6 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6296,14 +6129,15 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -6320,7 +6154,6 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6346,9 +6179,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6376,17 +6211,17 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 32);
         const vec v1 = s16_max_load(&state, row1 + at, 32);
-        const vec v2 = s16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 32));
         const vec v3 = s16_max_load(&state, row3 + at, 32);
         const vec v4 = s16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -6395,10 +6230,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 32);
         const vec v1 = s16_max_load(&state, row1 + at, 32);
-        const vec v2 = s16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 32));
         const vec v3 = s16_max_load(&state, row3 + at, 32);
         const vec v4 = s16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -6419,13 +6254,14 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 32);
         const vec v1 = s16_max_load(&state, row1 + at, 32);
-        const vec v2 = s16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 32));
         const vec v3 = s16_max_load(&state, row3 + at, 32);
         const vec v4 = s16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -6434,10 +6270,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 32);
         const vec v1 = s16_max_load(&state, row1 + at, 32);
-        const vec v2 = s16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 32));
         const vec v3 = s16_max_load(&state, row3 + at, 32);
         const vec v4 = s16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -6452,7 +6288,6 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6470,17 +6305,18 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6489,10 +6325,10 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6507,7 +6343,6 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6533,9 +6368,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6745,6 +6582,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 32);
@@ -6817,6 +6655,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 32);
@@ -6886,6 +6725,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 32);
@@ -7017,6 +6857,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7142,6 +6983,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7370,14 +7212,15 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 32);
         const vec v1 = s16_max_load(&state, row1 + at, 32);
         const vec v2 = s16_max_load(&state, row2 + at, 32);
@@ -7396,7 +7239,6 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7415,14 +7257,15 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -7441,7 +7284,6 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7467,9 +7309,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7694,7 +7538,7 @@ INLINE vec f16_max_identity(const struct f16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec f16_max_decode(const struct f16_max* state, vec v) {
-  v = f16_max_complement(state, v);
+  v = f16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -7780,7 +7624,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
@@ -7792,24 +7636,11 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = f16_max_load(&state, (const uint16_t*) (i8 + offset), least(channels, 31));
       f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        const vec v4 = f16_max_load(&state, (const uint16_t*) (i4 + offset), 32);
-        const vec v5 = f16_max_load(&state, (const uint16_t*) (i5 + offset), 32);
-        const vec v6 = f16_max_load(&state, (const uint16_t*) (i6 + offset), 32);
-        const vec v7 = f16_max_load(&state, (const uint16_t*) (i7 + offset), 32);
-        const vec v8 = f16_max_load(&state, (const uint16_t*) (i8 + offset), 32);
-        f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -7822,7 +7653,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx512_u32(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -7852,30 +7683,19 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = f16_max_load(&state, p + 0 * step, 32);
-        const vec v1 = f16_max_load(&state, p + 1 * step, 32);
-        const vec v2 = f16_max_load(&state, p + 2 * step, 32);
-        const vec v3 = f16_max_load(&state, p + 3 * step, 32);
-        const vec v4 = f16_max_load(&state, p + 4 * step, 32);
-        const vec v5 = f16_max_load(&state, p + 5 * step, 32);
-        const vec v6 = f16_max_load(&state, p + 6 * step, 32);
-        const vec v7 = f16_max_load(&state, p + 7 * step, 32);
-        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
-        *partial = done ? f16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_max_fold(acc[j], f16_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
@@ -7884,8 +7704,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7895,55 +7714,51 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 64) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 31)));
-                acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              f16_max_store(&state, output, out, acc0, least(a.channels, 31));
-              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 32));
-              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 32));
-              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 32));
-              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 32));
-            }
-            f16_max_store(&state, output, out, acc0, 32);
-            f16_max_store(&state, output, out + out1, acc1, 32);
-            f16_max_store(&state, output, out + out2, acc2, 32);
-            f16_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -8040,28 +7855,22 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       f16_max_store(&state, output, 0, f16_max_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        f16_max_store(&state, output, 0, f16_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         f16_max_store(&state, output, c, f16_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       f16_max_store(&state, output, last, f16_max_fold(v0, v1), 32);
@@ -8094,31 +7903,24 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       f16_max_store(&state, output, 0, f16_max_fold(v0, f16_max_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        f16_max_store(&state, output, 0, f16_max_fold(v0, f16_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
         f16_max_store(&state, output, c, f16_max_fold(v0, f16_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -8154,26 +7956,18 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
       f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -8181,7 +7975,7 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__avx512_u32(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -8277,14 +8071,15 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 32);
         const vec v1 = f16_max_load(&state, row1 + at, 32);
         const vec v2 = f16_max_load(&state, row2 + at, 32);
@@ -8301,7 +8096,6 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8318,14 +8112,15 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -8342,7 +8137,6 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8368,9 +8162,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8398,17 +8194,17 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 32);
         const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = f16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
         const vec v3 = f16_max_load(&state, row3 + at, 32);
         const vec v4 = f16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -8417,10 +8213,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 32);
         const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = f16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
         const vec v3 = f16_max_load(&state, row3 + at, 32);
         const vec v4 = f16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -8441,13 +8237,14 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 32);
         const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = f16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
         const vec v3 = f16_max_load(&state, row3 + at, 32);
         const vec v4 = f16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -8456,10 +8253,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 32);
         const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = f16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
         const vec v3 = f16_max_load(&state, row3 + at, 32);
         const vec v4 = f16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -8474,7 +8271,6 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8492,17 +8288,18 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -8511,10 +8308,10 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -8529,7 +8326,6 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8555,9 +8351,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8767,6 +8565,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 32);
@@ -8839,6 +8638,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 32);
@@ -8908,6 +8708,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 32);
@@ -9039,6 +8840,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9164,6 +8966,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9392,14 +9195,15 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 32);
         const vec v1 = f16_max_load(&state, row1 + at, 32);
         const vec v2 = f16_max_load(&state, row2 + at, 32);
@@ -9418,7 +9222,6 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9437,14 +9240,15 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -9463,7 +9267,6 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9489,9 +9292,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9716,7 +9521,7 @@ INLINE vec bf16_max_identity(const struct bf16_max* state UNUSED) { return v_spl
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec bf16_max_decode(const struct bf16_max* state, vec v) {
-  v = bf16_max_complement(state, v);
+  v = bf16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -9802,7 +9607,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
@@ -9814,24 +9619,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = bf16_max_load(&state, (const uint16_t*) (i8 + offset), least(channels, 31));
       bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        const vec v4 = bf16_max_load(&state, (const uint16_t*) (i4 + offset), 32);
-        const vec v5 = bf16_max_load(&state, (const uint16_t*) (i5 + offset), 32);
-        const vec v6 = bf16_max_load(&state, (const uint16_t*) (i6 + offset), 32);
-        const vec v7 = bf16_max_load(&state, (const uint16_t*) (i7 + offset), 32);
-        const vec v8 = bf16_max_load(&state, (const uint16_t*) (i8 + offset), 32);
-        bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -9844,7 +9636,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx512_u32(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -9874,30 +9666,19 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = bf16_max_load(&state, p + 0 * step, 32);
-        const vec v1 = bf16_max_load(&state, p + 1 * step, 32);
-        const vec v2 = bf16_max_load(&state, p + 2 * step, 32);
-        const vec v3 = bf16_max_load(&state, p + 3 * step, 32);
-        const vec v4 = bf16_max_load(&state, p + 4 * step, 32);
-        const vec v5 = bf16_max_load(&state, p + 5 * step, 32);
-        const vec v6 = bf16_max_load(&state, p + 6 * step, 32);
-        const vec v7 = bf16_max_load(&state, p + 7 * step, 32);
-        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
-        *partial = done ? bf16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
@@ -9906,8 +9687,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9917,55 +9697,51 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 64) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, least(a.channels, 31)));
-                acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              bf16_max_store(&state, output, out, acc0, least(a.channels, 31));
-              bf16_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              bf16_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              bf16_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 32));
-              acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 32));
-              acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 32));
-              acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 32));
-            }
-            bf16_max_store(&state, output, out, acc0, 32);
-            bf16_max_store(&state, output, out + out1, acc1, 32);
-            bf16_max_store(&state, output, out + out2, acc2, 32);
-            bf16_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -10062,28 +9838,22 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       bf16_max_store(&state, output, 0, bf16_max_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        bf16_max_store(&state, output, 0, bf16_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       bf16_max_store(&state, output, last, bf16_max_fold(v0, v1), 32);
@@ -10116,31 +9886,24 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       bf16_max_store(&state, output, 0, bf16_max_fold(v0, bf16_max_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        bf16_max_store(&state, output, 0, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -10176,26 +9939,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
       bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(uint16_t);
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -10203,7 +9958,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__avx512_u32(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
@@ -10299,14 +10054,15 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 32);
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
         const vec v2 = bf16_max_load(&state, row2 + at, 32);
@@ -10323,7 +10079,6 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10340,14 +10095,15 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -10364,7 +10120,6 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10390,9 +10145,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10420,17 +10177,17 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 32);
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = bf16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
         const vec v3 = bf16_max_load(&state, row3 + at, 32);
         const vec v4 = bf16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -10439,10 +10196,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 32);
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = bf16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
         const vec v3 = bf16_max_load(&state, row3 + at, 32);
         const vec v4 = bf16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -10463,13 +10220,14 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 32);
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = bf16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
         const vec v3 = bf16_max_load(&state, row3 + at, 32);
         const vec v4 = bf16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -10478,10 +10236,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 32);
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = bf16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
         const vec v3 = bf16_max_load(&state, row3 + at, 32);
         const vec v4 = bf16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -10496,7 +10254,6 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10514,17 +10271,18 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -10533,10 +10291,10 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -10551,7 +10309,6 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10577,9 +10334,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10789,6 +10548,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 32);
@@ -10861,6 +10621,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 32);
@@ -10930,6 +10691,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 32);
@@ -11061,6 +10823,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11186,6 +10949,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11414,14 +11178,15 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 32);
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
         const vec v2 = bf16_max_load(&state, row2 + at, 32);
@@ -11440,7 +11205,6 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11459,14 +11223,15 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -11485,7 +11250,6 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11511,9 +11275,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11805,7 +11571,7 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), least(channels, 15));
@@ -11817,24 +11583,11 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_max_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 16);
-        const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 16);
-        const vec v5 = f32_max_load(&state, (const float*) (i5 + offset), 16);
-        const vec v6 = f32_max_load(&state, (const float*) (i6 + offset), 16);
-        const vec v7 = f32_max_load(&state, (const float*) (i7 + offset), 16);
-        const vec v8 = f32_max_load(&state, (const float*) (i8 + offset), 16);
-        f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
@@ -11847,7 +11600,7 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx512_u16(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
@@ -11877,30 +11630,19 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_max_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_max_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f32_max_load(&state, p + 0 * step, 16);
-        const vec v1 = f32_max_load(&state, p + 1 * step, 16);
-        const vec v2 = f32_max_load(&state, p + 2 * step, 16);
-        const vec v3 = f32_max_load(&state, p + 3 * step, 16);
-        const vec v4 = f32_max_load(&state, p + 4 * step, 16);
-        const vec v5 = f32_max_load(&state, p + 5 * step, 16);
-        const vec v6 = f32_max_load(&state, p + 6 * step, 16);
-        const vec v7 = f32_max_load(&state, p + 7 * step, 16);
-        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
-        *partial = done ? f32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_max_fold(acc[j], f32_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
@@ -11909,8 +11651,7 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11920,55 +11661,51 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_max_fold(acc0, f32_max_load(&state, p, least(a.channels, 15)));
-                acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f32_max_store(&state, output, out, acc0, least(a.channels, 15));
-              f32_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f32_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f32_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 16));
-              acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 16));
-              acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 16));
-              acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 16));
-            }
-            f32_max_store(&state, output, out, acc0, 16);
-            f32_max_store(&state, output, out + out1, acc1, 16);
-            f32_max_store(&state, output, out + out2, acc2, 16);
-            f32_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -12065,28 +11802,22 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_max_store(&state, output, 0, f32_max_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
-        f32_max_store(&state, output, 0, f32_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
         f32_max_store(&state, output, c, f32_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
       f32_max_store(&state, output, last, f32_max_fold(v0, v1), 16);
@@ -12119,31 +11850,24 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_max_store(&state, output, 0, f32_max_fold(v0, f32_max_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
-        f32_max_store(&state, output, 0, f32_max_fold(v0, f32_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
         f32_max_store(&state, output, c, f32_max_fold(v0, f32_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
@@ -12179,26 +11903,18 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), least(channels, 15));
       const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 16);
-        f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
@@ -12206,7 +11922,7 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__avx512_u16(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
@@ -12302,14 +12018,15 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 16);
         const vec v1 = f32_max_load(&state, row1 + at, 16);
         const vec v2 = f32_max_load(&state, row2 + at, 16);
@@ -12326,7 +12043,6 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12343,14 +12059,15 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -12367,7 +12084,6 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12393,9 +12109,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12423,17 +12141,17 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 16);
         const vec v1 = f32_max_load(&state, row1 + at, 16);
-        const vec v2 = f32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 16));
         const vec v3 = f32_max_load(&state, row3 + at, 16);
         const vec v4 = f32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -12442,10 +12160,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 16);
         const vec v1 = f32_max_load(&state, row1 + at, 16);
-        const vec v2 = f32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 16));
         const vec v3 = f32_max_load(&state, row3 + at, 16);
         const vec v4 = f32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -12466,13 +12184,14 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 16);
         const vec v1 = f32_max_load(&state, row1 + at, 16);
-        const vec v2 = f32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 16));
         const vec v3 = f32_max_load(&state, row3 + at, 16);
         const vec v4 = f32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -12481,10 +12200,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 16);
         const vec v1 = f32_max_load(&state, row1 + at, 16);
-        const vec v2 = f32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 16));
         const vec v3 = f32_max_load(&state, row3 + at, 16);
         const vec v4 = f32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -12499,7 +12218,6 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12517,17 +12235,18 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12536,10 +12255,10 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12554,7 +12273,6 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12580,9 +12298,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__avx512_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12792,6 +12512,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 16);
@@ -12863,6 +12584,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 16);
@@ -12932,6 +12654,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 16);
@@ -13063,6 +12786,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -13187,6 +12911,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13415,14 +13140,15 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 16);
         const vec v1 = f32_max_load(&state, row1 + at, 16);
         const vec v2 = f32_max_load(&state, row2 + at, 16);
@@ -13441,7 +13167,6 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13460,14 +13185,15 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -13486,7 +13212,6 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13512,9 +13237,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13806,7 +13533,7 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), least(channels, 7));
@@ -13818,24 +13545,11 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64_max_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 8);
-        const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 8);
-        const vec v5 = f64_max_load(&state, (const double*) (i5 + offset), 8);
-        const vec v6 = f64_max_load(&state, (const double*) (i6 + offset), 8);
-        const vec v7 = f64_max_load(&state, (const double*) (i7 + offset), 8);
-        const vec v8 = f64_max_load(&state, (const double*) (i8 + offset), 8);
-        f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
@@ -13848,7 +13562,7 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx512_u8(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
@@ -13878,30 +13592,19 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_max_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_max_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f64_max_load(&state, p + 0 * step, 8);
-        const vec v1 = f64_max_load(&state, p + 1 * step, 8);
-        const vec v2 = f64_max_load(&state, p + 2 * step, 8);
-        const vec v3 = f64_max_load(&state, p + 3 * step, 8);
-        const vec v4 = f64_max_load(&state, p + 4 * step, 8);
-        const vec v5 = f64_max_load(&state, p + 5 * step, 8);
-        const vec v6 = f64_max_load(&state, p + 6 * step, 8);
-        const vec v7 = f64_max_load(&state, p + 7 * step, 8);
-        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
-        *partial = done ? f64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_max_fold(acc[j], f64_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
@@ -13910,8 +13613,7 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13921,55 +13623,51 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_max_fold(acc0, f64_max_load(&state, p, least(a.channels, 7)));
-                acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f64_max_store(&state, output, out, acc0, least(a.channels, 7));
-              f64_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f64_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f64_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 8));
-              acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 8));
-              acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 8));
-              acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 8));
-            }
-            f64_max_store(&state, output, out, acc0, 8);
-            f64_max_store(&state, output, out + out1, acc1, 8);
-            f64_max_store(&state, output, out + out2, acc2, 8);
-            f64_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -14066,28 +13764,22 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64_max_store(&state, output, 0, f64_max_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
-        f64_max_store(&state, output, 0, f64_max_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
         f64_max_store(&state, output, c, f64_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
       f64_max_store(&state, output, last, f64_max_fold(v0, v1), 8);
@@ -14120,31 +13812,24 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64_max_store(&state, output, 0, f64_max_fold(v0, f64_max_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
-        f64_max_store(&state, output, 0, f64_max_fold(v0, f64_max_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
         f64_max_store(&state, output, c, f64_max_fold(v0, f64_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
@@ -14180,26 +13865,18 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), least(channels, 7));
       const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 8);
-        f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
@@ -14207,7 +13884,7 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__avx512_u8(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
@@ -14303,14 +13980,15 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 8);
         const vec v1 = f64_max_load(&state, row1 + at, 8);
         const vec v2 = f64_max_load(&state, row2 + at, 8);
@@ -14327,7 +14005,6 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14344,14 +14021,15 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -14368,7 +14046,6 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14394,9 +14071,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__avx512_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14424,17 +14103,17 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 8);
         const vec v1 = f64_max_load(&state, row1 + at, 8);
-        const vec v2 = f64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 8));
         const vec v3 = f64_max_load(&state, row3 + at, 8);
         const vec v4 = f64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -14443,10 +14122,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 8);
         const vec v1 = f64_max_load(&state, row1 + at, 8);
-        const vec v2 = f64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 8));
         const vec v3 = f64_max_load(&state, row3 + at, 8);
         const vec v4 = f64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -14467,13 +14146,14 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 8);
         const vec v1 = f64_max_load(&state, row1 + at, 8);
-        const vec v2 = f64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 8));
         const vec v3 = f64_max_load(&state, row3 + at, 8);
         const vec v4 = f64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -14482,10 +14162,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 8);
         const vec v1 = f64_max_load(&state, row1 + at, 8);
-        const vec v2 = f64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 8));
         const vec v3 = f64_max_load(&state, row3 + at, 8);
         const vec v4 = f64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -14500,7 +14180,6 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14518,17 +14197,18 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14537,10 +14217,10 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14555,7 +14235,6 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14581,9 +14260,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__avx512_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14793,6 +14474,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 8);
@@ -14864,6 +14546,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 8);
@@ -14933,6 +14616,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 8);
@@ -15064,6 +14748,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -15188,6 +14873,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15416,14 +15102,15 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 8);
         const vec v1 = f64_max_load(&state, row1 + at, 8);
         const vec v2 = f64_max_load(&state, row2 + at, 8);
@@ -15442,7 +15129,6 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15461,14 +15147,15 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
   const double* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -15487,7 +15174,6 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15513,9 +15199,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__avx512_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -15808,7 +15496,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), least(channels, 15));
@@ -15820,24 +15508,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_hastymax_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 16);
-        const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 16);
-        const vec v5 = f32_hastymax_load(&state, (const float*) (i5 + offset), 16);
-        const vec v6 = f32_hastymax_load(&state, (const float*) (i6 + offset), 16);
-        const vec v7 = f32_hastymax_load(&state, (const float*) (i7 + offset), 16);
-        const vec v8 = f32_hastymax_load(&state, (const float*) (i8 + offset), 16);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
@@ -15850,7 +15525,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx512_u16(
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
@@ -15880,30 +15555,19 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_hastymax_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_hastymax_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f32_hastymax_load(&state, p + 0 * step, 16);
-        const vec v1 = f32_hastymax_load(&state, p + 1 * step, 16);
-        const vec v2 = f32_hastymax_load(&state, p + 2 * step, 16);
-        const vec v3 = f32_hastymax_load(&state, p + 3 * step, 16);
-        const vec v4 = f32_hastymax_load(&state, p + 4 * step, 16);
-        const vec v5 = f32_hastymax_load(&state, p + 5 * step, 16);
-        const vec v6 = f32_hastymax_load(&state, p + 6 * step, 16);
-        const vec v7 = f32_hastymax_load(&state, p + 7 * step, 16);
-        const vec folded = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, v7)));
-        *partial = done ? f32_hastymax_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_hastymax_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_hastymax_fold(acc[j], f32_hastymax_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
@@ -15912,8 +15576,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_hastymax_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15923,55 +15586,51 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32_hastymax_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, least(a.channels, 15)));
-                acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f32_hastymax_store(&state, output, out, acc0, least(a.channels, 15));
-              f32_hastymax_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f32_hastymax_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f32_hastymax_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 16));
-              acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 16));
-              acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 16));
-              acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 16));
-            }
-            f32_hastymax_store(&state, output, out, acc0, 16);
-            f32_hastymax_store(&state, output, out + out1, acc1, 16);
-            f32_hastymax_store(&state, output, out + out2, acc2, 16);
-            f32_hastymax_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, least(a.channels, 15)));
+          acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -16068,28 +15727,22 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
       f32_hastymax_store(&state, output, last, f32_hastymax_fold(v0, v1), 16);
@@ -16122,31 +15775,24 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
@@ -16182,26 +15828,18 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), least(channels, 15));
       const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 16);
-        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
@@ -16209,7 +15847,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__avx512_u16(
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
@@ -16305,14 +15943,15 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
         const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
@@ -16329,7 +15968,6 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16346,14 +15984,15 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
@@ -16370,7 +16009,6 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16396,9 +16034,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymax_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16426,17 +16066,17 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_hastymax_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16445,10 +16085,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16469,13 +16109,14 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16484,10 +16125,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16502,7 +16143,6 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16520,17 +16160,18 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16539,10 +16180,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16557,7 +16198,6 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16583,9 +16223,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s2__avx512_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymax_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16795,6 +16437,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 16);
@@ -16866,6 +16509,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 16);
@@ -16935,6 +16579,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 16);
@@ -17066,6 +16711,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -17190,6 +16836,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -17418,14 +17065,15 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
         const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
@@ -17444,7 +17092,6 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17463,14 +17110,15 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
@@ -17489,7 +17137,6 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17515,9 +17162,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_hastymax_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17811,7 +17460,7 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
@@ -17823,24 +17472,11 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx512_u64(
       const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), least(channels, 63));
       x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
-        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 64);
-        const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 64);
-        const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 64);
-        const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 64);
-        const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 64);
-        const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 64);
-        x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 64);
-        c = 64 - skew((const void*) (i8 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i8 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -17853,7 +17489,7 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx512_u64(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -17883,30 +17519,19 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__avx512_u64(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 256) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 64, partial++) {
-        const vec v0 = x8_max_load(&state, p + 0 * step, 64);
-        const vec v1 = x8_max_load(&state, p + 1 * step, 64);
-        const vec v2 = x8_max_load(&state, p + 2 * step, 64);
-        const vec v3 = x8_max_load(&state, p + 3 * step, 64);
-        const vec v4 = x8_max_load(&state, p + 4 * step, 64);
-        const vec v5 = x8_max_load(&state, p + 5 * step, 64);
-        const vec v6 = x8_max_load(&state, p + 6 * step, 64);
-        const vec v7 = x8_max_load(&state, p + 7 * step, 64);
-        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
-        *partial = done ? x8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x8_max_fold(acc[j], x8_max_load(&state, p + j * 64, 64)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
@@ -17915,8 +17540,7 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
   const struct x8_max state = x8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x8_max_identity(&state);
   const bool wide = a.channels >= 256;
   const ptrdiff_t block = wide ? 256 : 64, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17926,55 +17550,51 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
     const ptrdiff_t in2 = wide ? 128 : row2 * a.rows.input, out2 = wide ? 128 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 192 : row3 * a.rows.input, out3 = wide ? 192 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 2048 ? 0 : skew(window, 64) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 256 ? taps / 8 * 8 : 0;
-          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 64) {
-              vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x8_max_fold(acc0, x8_max_load(&state, p, least(a.channels, 63)));
-                acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, least(a.channels, 63)));
-                acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, least(a.channels, 63)));
-                acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, least(a.channels, 63)));
-              }
-              x8_max_store(&state, output, out, acc0, least(a.channels, 63));
-              x8_max_store(&state, output, out + out1, acc1, least(a.channels, 63));
-              x8_max_store(&state, output, out + out2, acc2, least(a.channels, 63));
-              x8_max_store(&state, output, out + out3, acc3, least(a.channels, 63));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 64));
-              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 64));
-              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 64));
-              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 64));
-            }
-            x8_max_store(&state, output, out, acc0, 64);
-            x8_max_store(&state, output, out + out1, acc1, 64);
-            x8_max_store(&state, output, out + out2, acc2, 64);
-            x8_max_store(&state, output, out + out3, acc3, 64);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 64) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, least(a.channels, 63)));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, least(a.channels, 63)));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, least(a.channels, 63)));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, least(a.channels, 63)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 63));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
+        c = least(c, a.channels - 1024);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        x8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, 64));
+          prefetch_after(p + in1);
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, 64));
+          prefetch_after(p + in2);
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, 64));
+          prefetch_after(p + in3);
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, 64));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], 64);
       }
     }
   }
@@ -18071,28 +17691,22 @@ void simdpool_x8_maxpool_minmax_ukernel_2p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       x8_max_store(&state, output, 0, x8_max_fold(v0, v1), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        x8_max_store(&state, output, 0, x8_max_fold(v0, v1), 64);
-        c = 64 - skew((const void*) (i1 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i1 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         x8_max_store(&state, output, c, x8_max_fold(v0, v1), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       x8_max_store(&state, output, last, x8_max_fold(v0, v1), 64);
@@ -18125,31 +17739,24 @@ void simdpool_x8_maxpool_minmax_ukernel_3p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
       x8_max_store(&state, output, 0, x8_max_fold(v0, x8_max_fold(v1, v2)), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
-        x8_max_store(&state, output, 0, x8_max_fold(v0, x8_max_fold(v1, v2)), 64);
-        c = 64 - skew((const void*) (i2 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i2 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
         x8_max_store(&state, output, c, x8_max_fold(v0, x8_max_fold(v1, v2)), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -18185,26 +17792,18 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__avx512_u64(
   const ptrdiff_t last = (ptrdiff_t) channels - 64;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
       const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), least(channels, 63));
       x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), least(channels, 63));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 64;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 384) {
-        const size_t offset = input_offset + 0 * sizeof(uint8_t);
-        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
-        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
-        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
-        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 64);
-        x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 64);
-        c = 64 - skew((const void*) (i3 + input_offset), 64) / 1;
-      }
-      for (; c < last; c += 64) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      if (last >= 384) step -= skew((const void*) (i3 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -18212,7 +17811,7 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__avx512_u64(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 64);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
@@ -18308,14 +17907,15 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 64);
         const vec v1 = x8_max_load(&state, row1 + at, 64);
         const vec v2 = x8_max_load(&state, row2 + at, 64);
@@ -18332,7 +17932,6 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -18349,14 +17948,15 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -18373,7 +17973,6 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -18399,9 +17998,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__avx512_u64(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18429,17 +18030,17 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 64) {  // one vector a pixel, whose earlier column stays in registers
     struct x8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 64);
         const vec v1 = x8_max_load(&state, row1 + at, 64);
-        const vec v2 = x8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 64));
         const vec v3 = x8_max_load(&state, row3 + at, 64);
         const vec v4 = x8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -18448,10 +18049,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 64);
         const vec v1 = x8_max_load(&state, row1 + at, 64);
-        const vec v2 = x8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 64));
         const vec v3 = x8_max_load(&state, row3 + at, 64);
         const vec v4 = x8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -18472,13 +18073,14 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 64);
         const vec v1 = x8_max_load(&state, row1 + at, 64);
-        const vec v2 = x8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 64));
         const vec v3 = x8_max_load(&state, row3 + at, 64);
         const vec v4 = x8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -18487,10 +18089,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 64);
         const vec v1 = x8_max_load(&state, row1 + at, 64);
-        const vec v2 = x8_max_load(&state, row2 + at, 64);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 64));
         const vec v3 = x8_max_load(&state, row3 + at, 64);
         const vec v4 = x8_max_load(&state, row4 + at, 64);
         const vec shared = v2;
@@ -18505,7 +18107,6 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -18523,17 +18124,18 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -18542,10 +18144,10 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -18560,7 +18162,6 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -18586,9 +18187,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__avx512_u64(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18795,6 +18398,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 64);
@@ -18865,6 +18469,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 64);
@@ -18933,6 +18538,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 64);
@@ -19063,6 +18669,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -19186,6 +18793,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -19255,14 +18863,15 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 64);
         const vec v1 = x8_max_load(&state, row1 + at, 64);
         const vec v2 = x8_max_load(&state, row2 + at, 64);
@@ -19281,7 +18890,6 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19300,14 +18908,15 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
   const uint8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < channels; c += step, step = 64, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -19326,7 +18935,6 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19352,9 +18960,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_5s1__avx512_u64(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 64 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 64 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         x8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19642,7 +19252,7 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
@@ -19654,24 +19264,11 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), least(channels, 31));
       x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 32);
-        const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 32);
-        const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 32);
-        const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 32);
-        const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 32);
-        const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 32);
-        x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -19684,7 +19281,7 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx512_u32(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -19714,30 +19311,19 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = x16_max_load(&state, p + 0 * step, 32);
-        const vec v1 = x16_max_load(&state, p + 1 * step, 32);
-        const vec v2 = x16_max_load(&state, p + 2 * step, 32);
-        const vec v3 = x16_max_load(&state, p + 3 * step, 32);
-        const vec v4 = x16_max_load(&state, p + 4 * step, 32);
-        const vec v5 = x16_max_load(&state, p + 5 * step, 32);
-        const vec v6 = x16_max_load(&state, p + 6 * step, 32);
-        const vec v7 = x16_max_load(&state, p + 7 * step, 32);
-        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
-        *partial = done ? x16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x16_max_fold(acc[j], x16_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
@@ -19746,8 +19332,7 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
   const struct x16_max state = x16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x16_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19757,55 +19342,51 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 64) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x16_max_fold(acc0, x16_max_load(&state, p, least(a.channels, 31)));
-                acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              x16_max_store(&state, output, out, acc0, least(a.channels, 31));
-              x16_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              x16_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              x16_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 32));
-              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 32));
-              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 32));
-              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 32));
-            }
-            x16_max_store(&state, output, out, acc0, 32);
-            x16_max_store(&state, output, out + out1, acc1, 32);
-            x16_max_store(&state, output, out + out2, acc2, 32);
-            x16_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        x16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -19902,28 +19483,22 @@ void simdpool_x16_maxpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       x16_max_store(&state, output, 0, x16_max_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        x16_max_store(&state, output, 0, x16_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         x16_max_store(&state, output, c, x16_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       x16_max_store(&state, output, last, x16_max_fold(v0, v1), 32);
@@ -19956,31 +19531,24 @@ void simdpool_x16_maxpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       x16_max_store(&state, output, 0, x16_max_fold(v0, x16_max_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        x16_max_store(&state, output, 0, x16_max_fold(v0, x16_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
         x16_max_store(&state, output, c, x16_max_fold(v0, x16_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -20016,26 +19584,18 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
       x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 32);
-        x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -20043,7 +19603,7 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__avx512_u32(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -20139,14 +19699,15 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 32);
         const vec v1 = x16_max_load(&state, row1 + at, 32);
         const vec v2 = x16_max_load(&state, row2 + at, 32);
@@ -20163,7 +19724,6 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -20180,14 +19740,15 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -20204,7 +19765,6 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -20230,9 +19790,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -20260,17 +19822,17 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct x16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 32);
         const vec v1 = x16_max_load(&state, row1 + at, 32);
-        const vec v2 = x16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 32));
         const vec v3 = x16_max_load(&state, row3 + at, 32);
         const vec v4 = x16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -20279,10 +19841,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 32);
         const vec v1 = x16_max_load(&state, row1 + at, 32);
-        const vec v2 = x16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 32));
         const vec v3 = x16_max_load(&state, row3 + at, 32);
         const vec v4 = x16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -20303,13 +19865,14 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 32);
         const vec v1 = x16_max_load(&state, row1 + at, 32);
-        const vec v2 = x16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 32));
         const vec v3 = x16_max_load(&state, row3 + at, 32);
         const vec v4 = x16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -20318,10 +19881,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 32);
         const vec v1 = x16_max_load(&state, row1 + at, 32);
-        const vec v2 = x16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 32));
         const vec v3 = x16_max_load(&state, row3 + at, 32);
         const vec v4 = x16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -20336,7 +19899,6 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -20354,17 +19916,18 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -20373,10 +19936,10 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -20391,7 +19954,6 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -20417,9 +19979,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -20629,6 +20193,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 32);
@@ -20701,6 +20266,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 32);
@@ -20770,6 +20336,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 32);
@@ -20901,6 +20468,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -21026,6 +20594,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -21254,14 +20823,15 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 32);
         const vec v1 = x16_max_load(&state, row1 + at, 32);
         const vec v2 = x16_max_load(&state, row2 + at, 32);
@@ -21280,7 +20850,6 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21299,14 +20868,15 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -21325,7 +20895,6 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21351,9 +20920,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         x16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -21583,7 +21154,7 @@ INLINE vec k16_max_identity(const struct k16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k16_max_decode(const struct k16_max* state, vec v) {
-  v = k16_max_complement(state, v);
+  v = k16_max_complement(state, v_held(v));
   return v_add_16(v_xor(v, state->flip), state->bias);
 }
 
@@ -21669,7 +21240,7 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
@@ -21681,24 +21252,11 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = k16_max_load(&state, (const int16_t*) (i8 + offset), least(channels, 31));
       k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), 32);
-        const vec v4 = k16_max_load(&state, (const int16_t*) (i4 + offset), 32);
-        const vec v5 = k16_max_load(&state, (const int16_t*) (i5 + offset), 32);
-        const vec v6 = k16_max_load(&state, (const int16_t*) (i6 + offset), 32);
-        const vec v7 = k16_max_load(&state, (const int16_t*) (i7 + offset), 32);
-        const vec v8 = k16_max_load(&state, (const int16_t*) (i8 + offset), 32);
-        k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 32);
-        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -21711,7 +21269,7 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx512_u32(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -21741,30 +21299,19 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = k16_max_load(&state, p + 0 * step, 32);
-        const vec v1 = k16_max_load(&state, p + 1 * step, 32);
-        const vec v2 = k16_max_load(&state, p + 2 * step, 32);
-        const vec v3 = k16_max_load(&state, p + 3 * step, 32);
-        const vec v4 = k16_max_load(&state, p + 4 * step, 32);
-        const vec v5 = k16_max_load(&state, p + 5 * step, 32);
-        const vec v6 = k16_max_load(&state, p + 6 * step, 32);
-        const vec v7 = k16_max_load(&state, p + 7 * step, 32);
-        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
-        *partial = done ? k16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k16_max_fold(acc[j], k16_max_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
@@ -21773,8 +21320,7 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k16_max_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21784,55 +21330,51 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 64) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k16_max_fold(acc0, k16_max_load(&state, p, least(a.channels, 31)));
-                acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, least(a.channels, 31)));
-              }
-              k16_max_store(&state, output, out, acc0, least(a.channels, 31));
-              k16_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              k16_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              k16_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 32));
-              acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 32));
-              acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 32));
-              acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 32));
-            }
-            k16_max_store(&state, output, out, acc0, 32);
-            k16_max_store(&state, output, out + out1, acc1, 32);
-            k16_max_store(&state, output, out + out2, acc2, 32);
-            k16_max_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        k16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -21929,28 +21471,22 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       k16_max_store(&state, output, 0, k16_max_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        k16_max_store(&state, output, 0, k16_max_fold(v0, v1), 32);
-        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         k16_max_store(&state, output, c, k16_max_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       k16_max_store(&state, output, last, k16_max_fold(v0, v1), 32);
@@ -21983,31 +21519,24 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       k16_max_store(&state, output, 0, k16_max_fold(v0, k16_max_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        k16_max_store(&state, output, 0, k16_max_fold(v0, k16_max_fold(v1, v2)), 32);
-        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
         k16_max_store(&state, output, c, k16_max_fold(v0, k16_max_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -22043,26 +21572,18 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
       k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 32;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) {
-        const size_t offset = input_offset + 0 * sizeof(int16_t);
-        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
-        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
-        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
-        const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), 32);
-        k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 32);
-        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
-      }
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -22070,7 +21591,7 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__avx512_u32(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 32);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 32);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 32);
@@ -22166,14 +21687,15 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 32);
         const vec v1 = k16_max_load(&state, row1 + at, 32);
         const vec v2 = k16_max_load(&state, row2 + at, 32);
@@ -22190,7 +21712,6 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -22207,14 +21728,15 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -22231,7 +21753,6 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -22257,9 +21778,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -22287,17 +21810,17 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct k16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 32);
         const vec v1 = k16_max_load(&state, row1 + at, 32);
-        const vec v2 = k16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 32));
         const vec v3 = k16_max_load(&state, row3 + at, 32);
         const vec v4 = k16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -22306,10 +21829,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 32);
         const vec v1 = k16_max_load(&state, row1 + at, 32);
-        const vec v2 = k16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 32));
         const vec v3 = k16_max_load(&state, row3 + at, 32);
         const vec v4 = k16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -22330,13 +21853,14 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 32);
         const vec v1 = k16_max_load(&state, row1 + at, 32);
-        const vec v2 = k16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 32));
         const vec v3 = k16_max_load(&state, row3 + at, 32);
         const vec v4 = k16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -22345,10 +21869,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 32);
         const vec v1 = k16_max_load(&state, row1 + at, 32);
-        const vec v2 = k16_max_load(&state, row2 + at, 32);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 32));
         const vec v3 = k16_max_load(&state, row3 + at, 32);
         const vec v4 = k16_max_load(&state, row4 + at, 32);
         const vec shared = v2;
@@ -22363,7 +21887,6 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -22381,17 +21904,18 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -22400,10 +21924,10 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -22418,7 +21942,6 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -22444,9 +21967,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -22656,6 +22181,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 32);
@@ -22728,6 +22254,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 32);
@@ -22797,6 +22324,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 32);
@@ -22928,6 +22456,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -23053,6 +22582,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -23281,14 +22811,15 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 32);
         const vec v1 = k16_max_load(&state, row1 + at, 32);
         const vec v2 = k16_max_load(&state, row2 + at, 32);
@@ -23307,7 +22838,6 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23326,14 +22856,15 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -23352,7 +22883,6 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23378,9 +22908,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -23610,7 +23142,7 @@ INLINE vec k32_max_identity(const struct k32_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k32_max_decode(const struct k32_max* state, vec v) {
-  v = k32_max_complement(state, v);
+  v = k32_max_complement(state, v_held(v));
   return v_add_32(v_xor(v, state->flip), state->bias);
 }
 
@@ -23696,7 +23228,7 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), least(channels, 15));
@@ -23708,24 +23240,11 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = k32_max_load(&state, (const int32_t*) (i8 + offset), least(channels, 15));
       k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
-        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
-        const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), 16);
-        const vec v4 = k32_max_load(&state, (const int32_t*) (i4 + offset), 16);
-        const vec v5 = k32_max_load(&state, (const int32_t*) (i5 + offset), 16);
-        const vec v6 = k32_max_load(&state, (const int32_t*) (i6 + offset), 16);
-        const vec v7 = k32_max_load(&state, (const int32_t*) (i7 + offset), 16);
-        const vec v8 = k32_max_load(&state, (const int32_t*) (i8 + offset), 16);
-        k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
@@ -23738,7 +23257,7 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx512_u16(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
@@ -23768,30 +23287,19 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k32_max_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k32_max_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = k32_max_load(&state, p + 0 * step, 16);
-        const vec v1 = k32_max_load(&state, p + 1 * step, 16);
-        const vec v2 = k32_max_load(&state, p + 2 * step, 16);
-        const vec v3 = k32_max_load(&state, p + 3 * step, 16);
-        const vec v4 = k32_max_load(&state, p + 4 * step, 16);
-        const vec v5 = k32_max_load(&state, p + 5 * step, 16);
-        const vec v6 = k32_max_load(&state, p + 6 * step, 16);
-        const vec v7 = k32_max_load(&state, p + 7 * step, 16);
-        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
-        *partial = done ? k32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k32_max_fold(acc[j], k32_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
@@ -23800,8 +23308,7 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k32_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23811,55 +23318,51 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k32_max_fold(acc0, k32_max_load(&state, p, least(a.channels, 15)));
-                acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              k32_max_store(&state, output, out, acc0, least(a.channels, 15));
-              k32_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              k32_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              k32_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 16));
-              acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 16));
-              acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 16));
-              acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 16));
-            }
-            k32_max_store(&state, output, out, acc0, 16);
-            k32_max_store(&state, output, out + out1, acc1, 16);
-            k32_max_store(&state, output, out + out2, acc2, 16);
-            k32_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        k32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -23956,28 +23459,22 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
       k32_max_store(&state, output, 0, k32_max_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
-        k32_max_store(&state, output, 0, k32_max_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
         k32_max_store(&state, output, c, k32_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
       k32_max_store(&state, output, last, k32_max_fold(v0, v1), 16);
@@ -24010,31 +23507,24 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), least(channels, 15));
       k32_max_store(&state, output, 0, k32_max_fold(v0, k32_max_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
-        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
-        k32_max_store(&state, output, 0, k32_max_fold(v0, k32_max_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
         k32_max_store(&state, output, c, k32_max_fold(v0, k32_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
@@ -24070,26 +23560,18 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), least(channels, 15));
       const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), least(channels, 15));
       k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(int32_t);
-        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
-        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
-        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
-        const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), 16);
-        k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
@@ -24097,7 +23579,7 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__avx512_u16(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 16);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 16);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 16);
@@ -24193,14 +23675,15 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
   const int32_t* const row2 = pair->rows[2];
   const int32_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 16);
         const vec v1 = k32_max_load(&state, row1 + at, 16);
         const vec v2 = k32_max_load(&state, row2 + at, 16);
@@ -24217,7 +23700,6 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -24234,14 +23716,15 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
   const int32_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -24258,7 +23741,6 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -24284,9 +23766,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -24314,17 +23798,17 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   const int32_t* const row3 = pair->rows[3];
   const int32_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct k32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 16);
         const vec v1 = k32_max_load(&state, row1 + at, 16);
-        const vec v2 = k32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 16));
         const vec v3 = k32_max_load(&state, row3 + at, 16);
         const vec v4 = k32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -24333,10 +23817,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 16);
         const vec v1 = k32_max_load(&state, row1 + at, 16);
-        const vec v2 = k32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 16));
         const vec v3 = k32_max_load(&state, row3 + at, 16);
         const vec v4 = k32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -24357,13 +23841,14 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 16);
         const vec v1 = k32_max_load(&state, row1 + at, 16);
-        const vec v2 = k32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 16));
         const vec v3 = k32_max_load(&state, row3 + at, 16);
         const vec v4 = k32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -24372,10 +23857,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 16);
         const vec v1 = k32_max_load(&state, row1 + at, 16);
-        const vec v2 = k32_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 16));
         const vec v3 = k32_max_load(&state, row3 + at, 16);
         const vec v4 = k32_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -24390,7 +23875,6 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -24408,17 +23892,18 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
   const int32_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -24427,10 +23912,10 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -24445,7 +23930,6 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -24471,9 +23955,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__avx512_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -24683,6 +24169,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 16);
@@ -24754,6 +24241,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 16);
@@ -24823,6 +24311,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 16);
@@ -24954,6 +24443,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -25078,6 +24568,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -25306,14 +24797,15 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
   const int32_t* const row4 = pair->rows[4];
   const int32_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 16);
         const vec v1 = k32_max_load(&state, row1 + at, 16);
         const vec v2 = k32_max_load(&state, row2 + at, 16);
@@ -25332,7 +24824,6 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -25351,14 +24842,15 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
   const int32_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -25377,7 +24869,6 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -25403,9 +24894,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_5s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -25635,7 +25128,7 @@ INLINE vec k64_max_identity(const struct k64_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k64_max_decode(const struct k64_max* state, vec v) {
-  v = k64_max_complement(state, v);
+  v = k64_max_complement(state, v_held(v));
   return v_add_64(v_xor(v, state->flip), state->bias);
 }
 
@@ -25721,7 +25214,7 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
@@ -25733,24 +25226,11 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = k64_max_load(&state, (const int64_t*) (i8 + offset), least(channels, 7));
       k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
-        const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), 8);
-        const vec v4 = k64_max_load(&state, (const int64_t*) (i4 + offset), 8);
-        const vec v5 = k64_max_load(&state, (const int64_t*) (i5 + offset), 8);
-        const vec v6 = k64_max_load(&state, (const int64_t*) (i6 + offset), 8);
-        const vec v7 = k64_max_load(&state, (const int64_t*) (i7 + offset), 8);
-        const vec v8 = k64_max_load(&state, (const int64_t*) (i8 + offset), 8);
-        k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -25763,7 +25243,7 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx512_u8(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -25793,30 +25273,19 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k64_max_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k64_max_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = k64_max_load(&state, p + 0 * step, 8);
-        const vec v1 = k64_max_load(&state, p + 1 * step, 8);
-        const vec v2 = k64_max_load(&state, p + 2 * step, 8);
-        const vec v3 = k64_max_load(&state, p + 3 * step, 8);
-        const vec v4 = k64_max_load(&state, p + 4 * step, 8);
-        const vec v5 = k64_max_load(&state, p + 5 * step, 8);
-        const vec v6 = k64_max_load(&state, p + 6 * step, 8);
-        const vec v7 = k64_max_load(&state, p + 7 * step, 8);
-        const vec folded = k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, v7)));
-        *partial = done ? k64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k64_max_fold(acc[j], k64_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
@@ -25825,8 +25294,7 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k64_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -25836,55 +25304,51 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) k64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k64_max_fold(acc0, k64_max_load(&state, p, least(a.channels, 7)));
-                acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              k64_max_store(&state, output, out, acc0, least(a.channels, 7));
-              k64_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              k64_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              k64_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 8));
-              acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 8));
-              acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 8));
-              acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 8));
-            }
-            k64_max_store(&state, output, out, acc0, 8);
-            k64_max_store(&state, output, out + out1, acc1, 8);
-            k64_max_store(&state, output, out + out2, acc2, 8);
-            k64_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        k64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -25981,28 +25445,22 @@ void simdpool_k64_maxpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       k64_max_store(&state, output, 0, k64_max_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
-        k64_max_store(&state, output, 0, k64_max_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
         k64_max_store(&state, output, c, k64_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
       k64_max_store(&state, output, last, k64_max_fold(v0, v1), 8);
@@ -26035,31 +25493,24 @@ void simdpool_k64_maxpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       k64_max_store(&state, output, 0, k64_max_fold(v0, k64_max_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
-        k64_max_store(&state, output, 0, k64_max_fold(v0, k64_max_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
         k64_max_store(&state, output, c, k64_max_fold(v0, k64_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -26095,26 +25546,18 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
       k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
-        const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), 8);
-        k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -26122,7 +25565,7 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__avx512_u8(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -26218,14 +25661,15 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
   const int64_t* const row2 = pair->rows[2];
   const int64_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 8);
         const vec v1 = k64_max_load(&state, row1 + at, 8);
         const vec v2 = k64_max_load(&state, row2 + at, 8);
@@ -26242,7 +25686,6 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -26259,14 +25702,15 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
   const int64_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
         const vec v2 = k64_max_load(&state, row2 + at, readable);
@@ -26283,7 +25727,6 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -26309,9 +25752,11 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__avx512_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int64_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int64_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -26339,17 +25784,17 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   const int64_t* const row3 = pair->rows[3];
   const int64_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct k64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 8);
         const vec v1 = k64_max_load(&state, row1 + at, 8);
-        const vec v2 = k64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 8));
         const vec v3 = k64_max_load(&state, row3 + at, 8);
         const vec v4 = k64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -26358,10 +25803,10 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 8);
         const vec v1 = k64_max_load(&state, row1 + at, 8);
-        const vec v2 = k64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 8));
         const vec v3 = k64_max_load(&state, row3 + at, 8);
         const vec v4 = k64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -26382,13 +25827,14 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 8);
         const vec v1 = k64_max_load(&state, row1 + at, 8);
-        const vec v2 = k64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 8));
         const vec v3 = k64_max_load(&state, row3 + at, 8);
         const vec v4 = k64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -26397,10 +25843,10 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 8);
         const vec v1 = k64_max_load(&state, row1 + at, 8);
-        const vec v2 = k64_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 8));
         const vec v3 = k64_max_load(&state, row3 + at, 8);
         const vec v4 = k64_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -26415,7 +25861,6 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -26433,17 +25878,18 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
   const int64_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
-        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, readable));
         const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -26452,10 +25898,10 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
-        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, readable));
         const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -26470,7 +25916,6 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -26496,9 +25941,11 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s2__avx512_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int64_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int64_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -26708,6 +26155,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 8);
@@ -26779,6 +26227,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 8);
@@ -26848,6 +26297,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 8);
@@ -26979,6 +26429,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -27103,6 +26554,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);

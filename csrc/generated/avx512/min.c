@@ -97,7 +97,7 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), least(channels, 15));
@@ -109,24 +109,11 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_min_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), 16);
-        const vec v4 = f32_min_load(&state, (const float*) (i4 + offset), 16);
-        const vec v5 = f32_min_load(&state, (const float*) (i5 + offset), 16);
-        const vec v6 = f32_min_load(&state, (const float*) (i6 + offset), 16);
-        const vec v7 = f32_min_load(&state, (const float*) (i7 + offset), 16);
-        const vec v8 = f32_min_load(&state, (const float*) (i8 + offset), 16);
-        f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
@@ -139,7 +126,7 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx512_u16(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
@@ -169,30 +156,19 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_min_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_min_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f32_min_load(&state, p + 0 * step, 16);
-        const vec v1 = f32_min_load(&state, p + 1 * step, 16);
-        const vec v2 = f32_min_load(&state, p + 2 * step, 16);
-        const vec v3 = f32_min_load(&state, p + 3 * step, 16);
-        const vec v4 = f32_min_load(&state, p + 4 * step, 16);
-        const vec v5 = f32_min_load(&state, p + 5 * step, 16);
-        const vec v6 = f32_min_load(&state, p + 6 * step, 16);
-        const vec v7 = f32_min_load(&state, p + 7 * step, 16);
-        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
-        *partial = done ? f32_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_min_fold(acc[j], f32_min_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
@@ -201,8 +177,7 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_min_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -212,55 +187,51 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_min_fold(acc0, f32_min_load(&state, p, least(a.channels, 15)));
-                acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f32_min_store(&state, output, out, acc0, least(a.channels, 15));
-              f32_min_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f32_min_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f32_min_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 16));
-              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 16));
-              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 16));
-              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 16));
-            }
-            f32_min_store(&state, output, out, acc0, 16);
-            f32_min_store(&state, output, out + out1, acc1, 16);
-            f32_min_store(&state, output, out + out2, acc2, 16);
-            f32_min_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, least(a.channels, 15)));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -357,28 +328,22 @@ void simdpool_f32_minpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
-        f32_min_store(&state, output, 0, f32_min_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
         f32_min_store(&state, output, c, f32_min_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
       f32_min_store(&state, output, last, f32_min_fold(v0, v1), 16);
@@ -411,31 +376,24 @@ void simdpool_f32_minpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(v0, f32_min_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
-        f32_min_store(&state, output, 0, f32_min_fold(v0, f32_min_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
         f32_min_store(&state, output, c, f32_min_fold(v0, f32_min_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
@@ -471,26 +429,18 @@ void simdpool_f32_minpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), least(channels, 15));
       const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), 16);
-        f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
@@ -498,7 +448,7 @@ void simdpool_f32_minpool_minmax_ukernel_4p__avx512_u16(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
@@ -594,14 +544,15 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 16);
         const vec v1 = f32_min_load(&state, row1 + at, 16);
         const vec v2 = f32_min_load(&state, row2 + at, 16);
@@ -618,7 +569,6 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -635,14 +585,15 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -659,7 +610,6 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -685,9 +635,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -715,17 +667,17 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 16);
         const vec v1 = f32_min_load(&state, row1 + at, 16);
-        const vec v2 = f32_min_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 16));
         const vec v3 = f32_min_load(&state, row3 + at, 16);
         const vec v4 = f32_min_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -734,10 +686,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 16);
         const vec v1 = f32_min_load(&state, row1 + at, 16);
-        const vec v2 = f32_min_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 16));
         const vec v3 = f32_min_load(&state, row3 + at, 16);
         const vec v4 = f32_min_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -758,13 +710,14 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 16);
         const vec v1 = f32_min_load(&state, row1 + at, 16);
-        const vec v2 = f32_min_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 16));
         const vec v3 = f32_min_load(&state, row3 + at, 16);
         const vec v4 = f32_min_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -773,10 +726,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 16);
         const vec v1 = f32_min_load(&state, row1 + at, 16);
-        const vec v2 = f32_min_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 16));
         const vec v3 = f32_min_load(&state, row3 + at, 16);
         const vec v4 = f32_min_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -791,7 +744,6 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -809,17 +761,18 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -828,10 +781,10 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -846,7 +799,6 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -872,9 +824,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__avx512_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1084,6 +1038,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 16);
@@ -1155,6 +1110,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 16);
@@ -1224,6 +1180,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 16);
@@ -1355,6 +1312,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1479,6 +1437,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1707,14 +1666,15 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 16);
         const vec v1 = f32_min_load(&state, row1 + at, 16);
         const vec v2 = f32_min_load(&state, row2 + at, 16);
@@ -1733,7 +1693,6 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1752,14 +1711,15 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -1778,7 +1738,6 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1804,9 +1763,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_5s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2098,7 +2059,7 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), least(channels, 7));
@@ -2110,24 +2071,11 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64_min_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), 8);
-        const vec v4 = f64_min_load(&state, (const double*) (i4 + offset), 8);
-        const vec v5 = f64_min_load(&state, (const double*) (i5 + offset), 8);
-        const vec v6 = f64_min_load(&state, (const double*) (i6 + offset), 8);
-        const vec v7 = f64_min_load(&state, (const double*) (i7 + offset), 8);
-        const vec v8 = f64_min_load(&state, (const double*) (i8 + offset), 8);
-        f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
@@ -2140,7 +2088,7 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx512_u8(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
@@ -2170,30 +2118,19 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_min_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_min_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f64_min_load(&state, p + 0 * step, 8);
-        const vec v1 = f64_min_load(&state, p + 1 * step, 8);
-        const vec v2 = f64_min_load(&state, p + 2 * step, 8);
-        const vec v3 = f64_min_load(&state, p + 3 * step, 8);
-        const vec v4 = f64_min_load(&state, p + 4 * step, 8);
-        const vec v5 = f64_min_load(&state, p + 5 * step, 8);
-        const vec v6 = f64_min_load(&state, p + 6 * step, 8);
-        const vec v7 = f64_min_load(&state, p + 7 * step, 8);
-        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
-        *partial = done ? f64_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_min_fold(acc[j], f64_min_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
@@ -2202,8 +2139,7 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_min_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2213,55 +2149,51 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_min_fold(acc0, f64_min_load(&state, p, least(a.channels, 7)));
-                acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f64_min_store(&state, output, out, acc0, least(a.channels, 7));
-              f64_min_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f64_min_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f64_min_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 8));
-              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 8));
-              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 8));
-              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 8));
-            }
-            f64_min_store(&state, output, out, acc0, 8);
-            f64_min_store(&state, output, out + out1, acc1, 8);
-            f64_min_store(&state, output, out + out2, acc2, 8);
-            f64_min_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, least(a.channels, 7)));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -2358,28 +2290,22 @@ void simdpool_f64_minpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
-        f64_min_store(&state, output, 0, f64_min_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
         f64_min_store(&state, output, c, f64_min_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
       f64_min_store(&state, output, last, f64_min_fold(v0, v1), 8);
@@ -2412,31 +2338,24 @@ void simdpool_f64_minpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(v0, f64_min_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
-        f64_min_store(&state, output, 0, f64_min_fold(v0, f64_min_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
         f64_min_store(&state, output, c, f64_min_fold(v0, f64_min_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
@@ -2472,26 +2391,18 @@ void simdpool_f64_minpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), least(channels, 7));
       const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), 8);
-        f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
@@ -2499,7 +2410,7 @@ void simdpool_f64_minpool_minmax_ukernel_4p__avx512_u8(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
@@ -2595,14 +2506,15 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 8);
         const vec v1 = f64_min_load(&state, row1 + at, 8);
         const vec v2 = f64_min_load(&state, row2 + at, 8);
@@ -2619,7 +2531,6 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2636,14 +2547,15 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -2660,7 +2572,6 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2686,9 +2597,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__avx512_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2716,17 +2629,17 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 8);
         const vec v1 = f64_min_load(&state, row1 + at, 8);
-        const vec v2 = f64_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 8));
         const vec v3 = f64_min_load(&state, row3 + at, 8);
         const vec v4 = f64_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -2735,10 +2648,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 8);
         const vec v1 = f64_min_load(&state, row1 + at, 8);
-        const vec v2 = f64_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 8));
         const vec v3 = f64_min_load(&state, row3 + at, 8);
         const vec v4 = f64_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -2759,13 +2672,14 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 8);
         const vec v1 = f64_min_load(&state, row1 + at, 8);
-        const vec v2 = f64_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 8));
         const vec v3 = f64_min_load(&state, row3 + at, 8);
         const vec v4 = f64_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -2774,10 +2688,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 8);
         const vec v1 = f64_min_load(&state, row1 + at, 8);
-        const vec v2 = f64_min_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 8));
         const vec v3 = f64_min_load(&state, row3 + at, 8);
         const vec v4 = f64_min_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -2792,7 +2706,6 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2810,17 +2723,18 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2829,10 +2743,10 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2847,7 +2761,6 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2873,9 +2786,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__avx512_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3085,6 +3000,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 8);
@@ -3156,6 +3072,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 8);
@@ -3225,6 +3142,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 8);
@@ -3356,6 +3274,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3480,6 +3399,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3708,14 +3628,15 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 8);
         const vec v1 = f64_min_load(&state, row1 + at, 8);
         const vec v2 = f64_min_load(&state, row2 + at, 8);
@@ -3734,7 +3655,6 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3753,14 +3673,15 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
   const double* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -3779,7 +3700,6 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3805,9 +3725,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_5s1__avx512_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4100,7 +4022,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), least(channels, 15));
@@ -4112,24 +4034,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_hastymin_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), 16);
-        const vec v4 = f32_hastymin_load(&state, (const float*) (i4 + offset), 16);
-        const vec v5 = f32_hastymin_load(&state, (const float*) (i5 + offset), 16);
-        const vec v6 = f32_hastymin_load(&state, (const float*) (i6 + offset), 16);
-        const vec v7 = f32_hastymin_load(&state, (const float*) (i7 + offset), 16);
-        const vec v8 = f32_hastymin_load(&state, (const float*) (i8 + offset), 16);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
@@ -4142,7 +4051,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx512_u16(
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
@@ -4172,30 +4081,19 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_hastymin_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_hastymin_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f32_hastymin_load(&state, p + 0 * step, 16);
-        const vec v1 = f32_hastymin_load(&state, p + 1 * step, 16);
-        const vec v2 = f32_hastymin_load(&state, p + 2 * step, 16);
-        const vec v3 = f32_hastymin_load(&state, p + 3 * step, 16);
-        const vec v4 = f32_hastymin_load(&state, p + 4 * step, 16);
-        const vec v5 = f32_hastymin_load(&state, p + 5 * step, 16);
-        const vec v6 = f32_hastymin_load(&state, p + 6 * step, 16);
-        const vec v7 = f32_hastymin_load(&state, p + 7 * step, 16);
-        const vec folded = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, v7)));
-        *partial = done ? f32_hastymin_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_hastymin_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_hastymin_fold(acc[j], f32_hastymin_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
@@ -4204,8 +4102,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
   const struct f32_hastymin state = f32_hastymin_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_hastymin_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4215,55 +4112,51 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32_hastymin_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, least(a.channels, 15)));
-                acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f32_hastymin_store(&state, output, out, acc0, least(a.channels, 15));
-              f32_hastymin_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f32_hastymin_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f32_hastymin_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 16));
-              acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 16));
-              acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 16));
-              acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, 16));
-            }
-            f32_hastymin_store(&state, output, out, acc0, 16);
-            f32_hastymin_store(&state, output, out + out1, acc1, 16);
-            f32_hastymin_store(&state, output, out + out2, acc2, 16);
-            f32_hastymin_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, least(a.channels, 15)));
+          acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -4360,28 +4253,22 @@ void simdpool_f32_hastyminpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
       f32_hastymin_store(&state, output, last, f32_hastymin_fold(v0, v1), 16);
@@ -4414,31 +4301,24 @@ void simdpool_f32_hastyminpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
@@ -4474,26 +4354,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), least(channels, 15));
       const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), 16);
-        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
@@ -4501,7 +4373,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__avx512_u16(
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
@@ -4597,14 +4469,15 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
         const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
@@ -4621,7 +4494,6 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4638,14 +4510,15 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
@@ -4662,7 +4535,6 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4688,9 +4560,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymin_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4718,17 +4592,17 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_hastymin_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4737,10 +4611,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4761,13 +4635,14 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4776,10 +4651,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 16));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -4794,7 +4669,6 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4812,17 +4686,18 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4831,10 +4706,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4849,7 +4724,6 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4875,9 +4749,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__avx512_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymin_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5087,6 +4963,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -5158,6 +5035,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -5227,6 +5105,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -5358,6 +5237,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5482,6 +5362,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5710,14 +5591,15 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
         const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
@@ -5736,7 +5618,6 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5755,14 +5636,15 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
@@ -5781,7 +5663,6 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5807,9 +5688,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__avx512_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);

@@ -24,6 +24,12 @@ INLINE vec v_fma_f64(vec a, vec b, vec c) { return of_f64(_mm512_fmadd_pd(as_f64
 INLINE vec v_hasty_max_f32(vec a, vec b) { return of_f32(_mm512_max_ps(as_f32(a), as_f32(b))); }
 INLINE vec v_hasty_min_f32(vec a, vec b) { return of_f32(_mm512_min_ps(as_f32(a), as_f32(b))); }
 
+// Stops gcc from loading a vector again for each use.
+INLINE vec v_held(vec v) {
+  __asm__("" : "+v"(v));
+  return v;
+}
+
 INLINE vec v_zero(void) { return _mm512_setzero_si512(); }
 INLINE vec v_and(vec a, vec b) { return _mm512_and_si512(a, b); }
 INLINE vec v_or(vec a, vec b) { return _mm512_or_si512(a, b); }
@@ -206,6 +212,24 @@ INLINE vec v_odd_64(vec a, vec b) {
 }
 INLINE vec v_in_order_64(vec v) { return v; }
 
+INLINE mask32 m_equal_where_32(mask32 m, vec a, vec b) { return _mm512_mask_cmpeq_epi32_mask(m, a, b); }
+// With the intrinsics, gcc 12 copies `a` to another register first.
+INLINE vec v_add_where_32(mask32 m, vec a, vec b) {
+  __asm__("vpaddd %2, %0, %0%{%1%}" : "+v"(a) : "Yk"(m), "vm"(b));
+  return a;
+}
+INLINE vec v_add_where_f32(mask32 m, vec a, vec b) {
+  __asm__("vaddps %2, %0, %0%{%1%}" : "+v"(a) : "Yk"(m), "vm"(b));
+  return a;
+}
+INLINE vec v_zip_low_32(vec a, vec b) {
+  static const uint32_t lanes[] = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+  return v_lookup_32(a, b, v_load_all(lanes, 64));
+}
+INLINE vec v_zip_high_32(vec a, vec b) {
+  static const uint32_t lanes[] = {8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31};
+  return v_lookup_32(a, b, v_load_all(lanes, 64));
+}
 INLINE vec v_sign_64(vec v) { return _mm512_srai_epi64(v, 63); }
 
 INLINE mask32 m_greater_f32(vec a, vec b) { return _mm512_cmp_ps_mask(as_f32(a), as_f32(b), _CMP_GT_OQ); }

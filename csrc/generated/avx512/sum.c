@@ -7,21 +7,28 @@
 
 struct u8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = 0;
   return (struct u8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -54,15 +61,19 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 32);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 64);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 32);
 }
@@ -116,7 +127,7 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), least(channels, 31));
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), least(channels, 31));
@@ -128,9 +139,9 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = u8_sum_load(&state, (const uint8_t*) (i8 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -143,7 +154,7 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx512_u32(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -173,30 +184,19 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_sum_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_sum_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = u8_sum_load(&state, p + 0 * step, 32);
-        const vec v1 = u8_sum_load(&state, p + 1 * step, 32);
-        const vec v2 = u8_sum_load(&state, p + 2 * step, 32);
-        const vec v3 = u8_sum_load(&state, p + 3 * step, 32);
-        const vec v4 = u8_sum_load(&state, p + 4 * step, 32);
-        const vec v5 = u8_sum_load(&state, p + 5 * step, 32);
-        const vec v6 = u8_sum_load(&state, p + 6 * step, 32);
-        const vec v7 = u8_sum_load(&state, p + 7 * step, 32);
-        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
-        *partial = done ? u8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
@@ -205,8 +205,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -216,55 +215,47 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 31)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 31)));
-              }
-              u8_sum_store(&state, output, out, acc0, least(a.channels, 31));
-              u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 32));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 32));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 32));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 32));
-            }
-            u8_sum_store(&state, output, out, acc0, 32);
-            u8_sum_store(&state, output, out + out1, acc1, 32);
-            u8_sum_store(&state, output, out + out2, acc2, 32);
-            u8_sum_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 31)));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 32));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 32));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 32));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -355,18 +346,18 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, v0, least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         u8_sum_store(&state, output, c, v0, 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
       u8_sum_store(&state, output, last, v0, 32);
     }
@@ -386,9 +377,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][32];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -398,69 +387,58 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 31)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 31)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u8_sum_flush(totals[i + 0], acc0);
-              u8_sum_flush(totals[i + 1], acc1);
-              u8_sum_flush(totals[i + 2], acc2);
-              u8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 31) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 32));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 32));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 32));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 32));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u8_sum_flush(totals[i + 0], acc0);
-            u8_sum_flush(totals[i + 1], acc1);
-            u8_sum_flush(totals[i + 2], acc2);
-            u8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 32 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 32 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 32 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 32 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        double totals[4][32] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 31)));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 31)));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 31)));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 31)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 31) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        double totals[16][32] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][32] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 32));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 32));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 32));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 32));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 32 * sizeof(double));
       }
     }
   }
@@ -514,20 +492,20 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
       u8_sum_store(&state, output, last, u8_sum_fold(v0, v1), 32);
@@ -559,22 +537,22 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), least(channels, 31));
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(v0, u8_sum_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, u8_sum_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -609,16 +587,16 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), least(channels, 31));
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), least(channels, 31));
       const vec v3 = u8_sum_load(&state, (const uint8_t*) (i3 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -626,7 +604,7 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx512_u32(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
@@ -719,26 +697,23 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 32);
+        const vec v1 = u8_sum_load(&state, row1 + at, 32);
+        const vec v2 = u8_sum_load(&state, row2 + at, 32);
+        const vec v3 = u8_sum_load(&state, row3 + at, 32);
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -751,7 +726,6 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -772,14 +746,15 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -796,7 +771,6 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -823,9 +797,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -849,41 +826,36 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 32);
+        const vec v1 = u8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = u8_sum_load(&state, row3 + at, 32);
+        const vec v4 = u8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 32);
+        const vec v1 = u8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = u8_sum_load(&state, row3 + at, 32);
+        const vec v4 = u8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -902,27 +874,28 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 32);
+        const vec v1 = u8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = u8_sum_load(&state, row3 + at, 32);
+        const vec v4 = u8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 32);
+        const vec v1 = u8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = u8_sum_load(&state, row3 + at, 32);
+        const vec v4 = u8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -935,7 +908,6 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -958,14 +930,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -977,7 +950,7 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -995,7 +968,6 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -1022,9 +994,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1234,6 +1209,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
@@ -1306,6 +1282,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 32);
@@ -1375,6 +1352,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
@@ -1505,6 +1483,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 64;
@@ -1624,6 +1603,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1839,32 +1819,27 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
-        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 32);
+        const vec v1 = u8_sum_load(&state, row1 + at, 32);
+        const vec v2 = u8_sum_load(&state, row2 + at, 32);
+        const vec v3 = u8_sum_load(&state, row3 + at, 32);
+        const vec v4 = u8_sum_load(&state, row4 + at, 32);
+        const vec v5 = u8_sum_load(&state, row5 + at, 32);
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1877,7 +1852,6 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1902,14 +1876,15 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -1928,7 +1903,6 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1955,9 +1929,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2159,21 +2136,28 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx512_u32(
 
 struct s8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = shifts ? 0 : 128 * divisor;
   return (struct s8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(128 * params->scale.u16 + params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -2206,16 +2190,20 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 32);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 64);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie. Adding 128 to the mean keeps all this unsigned.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
-  v = v_sub_16(v, v_splat_16(128));
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
+  v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 32);
 }
@@ -2269,7 +2257,7 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), least(channels, 31));
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), least(channels, 31));
@@ -2281,9 +2269,9 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = s8_sum_load(&state, (const int8_t*) (i8 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2296,7 +2284,7 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx512_u32(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2326,30 +2314,19 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_sum_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_sum_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 128) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 32, partial++) {
-        const vec v0 = s8_sum_load(&state, p + 0 * step, 32);
-        const vec v1 = s8_sum_load(&state, p + 1 * step, 32);
-        const vec v2 = s8_sum_load(&state, p + 2 * step, 32);
-        const vec v3 = s8_sum_load(&state, p + 3 * step, 32);
-        const vec v4 = s8_sum_load(&state, p + 4 * step, 32);
-        const vec v5 = s8_sum_load(&state, p + 5 * step, 32);
-        const vec v6 = s8_sum_load(&state, p + 6 * step, 32);
-        const vec v7 = s8_sum_load(&state, p + 7 * step, 32);
-        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
-        *partial = done ? s8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 32, 32)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
@@ -2358,8 +2335,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2369,55 +2345,47 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 31)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 31)));
-              }
-              s8_sum_store(&state, output, out, acc0, least(a.channels, 31));
-              s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 31));
-              s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 31));
-              s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 32));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 32));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 32));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 32));
-            }
-            s8_sum_store(&state, output, out, acc0, 32);
-            s8_sum_store(&state, output, out + out1, acc1, 32);
-            s8_sum_store(&state, output, out + out2, acc2, 32);
-            s8_sum_store(&state, output, out + out3, acc3, 32);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 31)));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 32));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 32));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 32));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], 32);
       }
     }
   }
@@ -2508,18 +2476,18 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, v0, least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         s8_sum_store(&state, output, c, v0, 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
       s8_sum_store(&state, output, last, v0, 32);
     }
@@ -2539,9 +2507,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][32];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2551,69 +2517,58 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 128 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 32) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 31)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 31)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 31)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 31)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s8_sum_flush(totals[i + 0], acc0);
-              s8_sum_flush(totals[i + 1], acc1);
-              s8_sum_flush(totals[i + 2], acc2);
-              s8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 31) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 32));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 32));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 32));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 32));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s8_sum_flush(totals[i + 0], acc0);
-            s8_sum_flush(totals[i + 1], acc1);
-            s8_sum_flush(totals[i + 2], acc2);
-            s8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 32 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 32 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 32 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 32 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        double totals[4][32] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 31)));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 31)));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 31)));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 31)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 31) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+        c = least(c, a.channels - 512);
+        double totals[16][32] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][32] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 32));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 32));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 32));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 32));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 32 * sizeof(double));
       }
     }
   }
@@ -2667,20 +2622,20 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(v0, v1), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, v1), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
       s8_sum_store(&state, output, last, s8_sum_fold(v0, v1), 32);
@@ -2712,22 +2667,22 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), least(channels, 31));
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(v0, s8_sum_fold(v1, v2)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 32);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, s8_sum_fold(v1, v2)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2762,16 +2717,16 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx512_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), least(channels, 31));
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), least(channels, 31));
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), least(channels, 31));
       const vec v3 = s8_sum_load(&state, (const int8_t*) (i3 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), least(channels, 31));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 32) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2779,7 +2734,7 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx512_u32(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), 32);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 32);
@@ -2872,26 +2827,23 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 32);
+        const vec v1 = s8_sum_load(&state, row1 + at, 32);
+        const vec v2 = s8_sum_load(&state, row2 + at, 32);
+        const vec v3 = s8_sum_load(&state, row3 + at, 32);
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2904,7 +2856,6 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2925,14 +2876,15 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -2949,7 +2901,6 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2976,9 +2927,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3002,41 +2956,36 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 32);
+        const vec v1 = s8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = s8_sum_load(&state, row3 + at, 32);
+        const vec v4 = s8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 32);
+        const vec v1 = s8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = s8_sum_load(&state, row3 + at, 32);
+        const vec v4 = s8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3055,27 +3004,28 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 32);
+        const vec v1 = s8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = s8_sum_load(&state, row3 + at, 32);
+        const vec v4 = s8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 32);
+        const vec v1 = s8_sum_load(&state, row1 + at, 32);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = s8_sum_load(&state, row3 + at, 32);
+        const vec v4 = s8_sum_load(&state, row4 + at, 32);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3088,7 +3038,6 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -3111,14 +3060,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -3130,7 +3080,7 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -3148,7 +3098,6 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -3175,9 +3124,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3387,6 +3339,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
@@ -3459,6 +3412,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 32);
@@ -3528,6 +3482,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
@@ -3658,6 +3613,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 64;
@@ -3777,6 +3733,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3985,12 +3942,13 @@ struct u16_sum {
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct u16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -4078,7 +4036,7 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
@@ -4090,9 +4048,9 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = u16_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4105,7 +4063,7 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx512_u16(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4135,30 +4093,19 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = u16_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = u16_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = u16_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = u16_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = u16_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = u16_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = u16_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = u16_sum_load(&state, p + 7 * step, 16);
-        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
-        *partial = done ? u16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -4167,8 +4114,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4178,55 +4124,47 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              u16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 16));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 16));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 16));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 16));
-            }
-            u16_sum_store(&state, output, out, acc0, 16);
-            u16_sum_store(&state, output, out + out1, acc1, 16);
-            u16_sum_store(&state, output, out + out2, acc2, 16);
-            u16_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 16));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 16));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 16));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -4321,18 +4259,18 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         u16_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       u16_sum_store(&state, output, last, v0, 16);
     }
@@ -4352,9 +4290,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4364,69 +4300,58 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u16_sum_flush(totals[i + 0], acc0);
-              u16_sum_flush(totals[i + 1], acc1);
-              u16_sum_flush(totals[i + 2], acc2);
-              u16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 16));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 16));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 16));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u16_sum_flush(totals[i + 0], acc0);
-            u16_sum_flush(totals[i + 1], acc1);
-            u16_sum_flush(totals[i + 2], acc2);
-            u16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 16));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 16));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 16));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -4483,20 +4408,20 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       u16_sum_store(&state, output, last, u16_sum_fold(v0, v1), 16);
@@ -4528,22 +4453,22 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(v0, u16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, u16_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4578,16 +4503,16 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       const vec v3 = u16_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4595,7 +4520,7 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx512_u16(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -4688,26 +4613,23 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 16);
+        const vec v1 = u16_sum_load(&state, row1 + at, 16);
+        const vec v2 = u16_sum_load(&state, row2 + at, 16);
+        const vec v3 = u16_sum_load(&state, row3 + at, 16);
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4720,7 +4642,6 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4741,14 +4662,15 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4765,7 +4687,6 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4792,9 +4713,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4818,41 +4742,36 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 16);
+        const vec v1 = u16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = u16_sum_load(&state, row3 + at, 16);
+        const vec v4 = u16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 16);
+        const vec v1 = u16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = u16_sum_load(&state, row3 + at, 16);
+        const vec v4 = u16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4871,27 +4790,28 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 16);
+        const vec v1 = u16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = u16_sum_load(&state, row3 + at, 16);
+        const vec v4 = u16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 16);
+        const vec v1 = u16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = u16_sum_load(&state, row3 + at, 16);
+        const vec v4 = u16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4904,7 +4824,6 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4927,14 +4846,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4946,7 +4866,7 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4964,7 +4884,6 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4991,9 +4910,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5203,6 +5125,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 16);
@@ -5274,6 +5197,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 16);
@@ -5343,6 +5267,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 16);
@@ -5472,6 +5397,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5590,6 +5516,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5798,12 +5725,13 @@ struct s16_sum {
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct s16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -5891,7 +5819,7 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), least(channels, 15));
@@ -5903,9 +5831,9 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = s16_sum_load(&state, (const int16_t*) (i8 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -5918,7 +5846,7 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx512_u16(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -5948,30 +5876,19 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_sum_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_sum_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = s16_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = s16_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = s16_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = s16_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = s16_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = s16_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = s16_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = s16_sum_load(&state, p + 7 * step, 16);
-        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
-        *partial = done ? s16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -5980,8 +5897,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5991,55 +5907,47 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              s16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 16));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 16));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 16));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 16));
-            }
-            s16_sum_store(&state, output, out, acc0, 16);
-            s16_sum_store(&state, output, out + out1, acc1, 16);
-            s16_sum_store(&state, output, out + out2, acc2, 16);
-            s16_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 16));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 16));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 16));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -6134,18 +6042,18 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         s16_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
       s16_sum_store(&state, output, last, v0, 16);
     }
@@ -6165,9 +6073,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6177,69 +6083,58 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s16_sum_flush(totals[i + 0], acc0);
-              s16_sum_flush(totals[i + 1], acc1);
-              s16_sum_flush(totals[i + 2], acc2);
-              s16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 16));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 16));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 16));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s16_sum_flush(totals[i + 0], acc0);
-            s16_sum_flush(totals[i + 1], acc1);
-            s16_sum_flush(totals[i + 2], acc2);
-            s16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 16));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 16));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 16));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -6296,20 +6191,20 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
       s16_sum_store(&state, output, last, s16_sum_fold(v0, v1), 16);
@@ -6341,22 +6236,22 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(v0, s16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 16);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, s16_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -6391,16 +6286,16 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), least(channels, 15));
       const vec v3 = s16_sum_load(&state, (const int16_t*) (i3 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -6408,7 +6303,7 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx512_u16(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 16);
@@ -6501,26 +6396,23 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 16);
+        const vec v1 = s16_sum_load(&state, row1 + at, 16);
+        const vec v2 = s16_sum_load(&state, row2 + at, 16);
+        const vec v3 = s16_sum_load(&state, row3 + at, 16);
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6533,7 +6425,6 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6554,14 +6445,15 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6578,7 +6470,6 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6605,9 +6496,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6631,41 +6525,36 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 16);
+        const vec v1 = s16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = s16_sum_load(&state, row3 + at, 16);
+        const vec v4 = s16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 16);
+        const vec v1 = s16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = s16_sum_load(&state, row3 + at, 16);
+        const vec v4 = s16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6684,27 +6573,28 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 16);
+        const vec v1 = s16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = s16_sum_load(&state, row3 + at, 16);
+        const vec v4 = s16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 16);
+        const vec v1 = s16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = s16_sum_load(&state, row3 + at, 16);
+        const vec v4 = s16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6717,7 +6607,6 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6740,14 +6629,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6759,7 +6649,7 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6777,7 +6667,6 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6804,9 +6693,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7016,6 +6908,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 16);
@@ -7087,6 +6980,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 16);
@@ -7156,6 +7050,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 16);
@@ -7285,6 +7180,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7403,6 +7299,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7611,12 +7508,13 @@ struct f16_sum {
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -7704,7 +7602,7 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
@@ -7716,9 +7614,9 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f16_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, f16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -7731,7 +7629,7 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx512_u16(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, f16_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -7761,30 +7659,19 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f16_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = f16_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = f16_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = f16_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = f16_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = f16_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = f16_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = f16_sum_load(&state, p + 7 * step, 16);
-        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
-        *partial = done ? f16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -7793,8 +7680,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7804,55 +7690,47 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 16));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 16));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 16));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 16));
-            }
-            f16_sum_store(&state, output, out, acc0, 16);
-            f16_sum_store(&state, output, out + out1, acc1, 16);
-            f16_sum_store(&state, output, out + out2, acc2, 16);
-            f16_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 16));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 16));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 16));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -7947,18 +7825,18 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         f16_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       f16_sum_store(&state, output, last, v0, 16);
     }
@@ -7978,9 +7856,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7990,69 +7866,58 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f16_sum_flush(totals[i + 0], acc0);
-              f16_sum_flush(totals[i + 1], acc1);
-              f16_sum_flush(totals[i + 2], acc2);
-              f16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 16));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 16));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 16));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16_sum_flush(totals[i + 0], acc0);
-            f16_sum_flush(totals[i + 1], acc1);
-            f16_sum_flush(totals[i + 2], acc2);
-            f16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 16));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 16));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 16));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -8109,20 +7974,20 @@ void simdpool_f16_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         f16_sum_store(&state, output, c, f16_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       f16_sum_store(&state, output, last, f16_sum_fold(v0, v1), 16);
@@ -8154,22 +8019,22 @@ void simdpool_f16_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(v0, f16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
         f16_sum_store(&state, output, c, f16_sum_fold(v0, f16_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -8204,16 +8069,16 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       const vec v3 = f16_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -8221,7 +8086,7 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__avx512_u16(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -8314,26 +8179,23 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 16);
+        const vec v1 = f16_sum_load(&state, row1 + at, 16);
+        const vec v2 = f16_sum_load(&state, row2 + at, 16);
+        const vec v3 = f16_sum_load(&state, row3 + at, 16);
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8346,7 +8208,6 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8367,14 +8228,15 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8391,7 +8253,6 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8418,9 +8279,12 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8444,41 +8308,36 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 16);
+        const vec v1 = f16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = f16_sum_load(&state, row3 + at, 16);
+        const vec v4 = f16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 16);
+        const vec v1 = f16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = f16_sum_load(&state, row3 + at, 16);
+        const vec v4 = f16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8497,27 +8356,28 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 16);
+        const vec v1 = f16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = f16_sum_load(&state, row3 + at, 16);
+        const vec v4 = f16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 16);
+        const vec v1 = f16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = f16_sum_load(&state, row3 + at, 16);
+        const vec v4 = f16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8530,7 +8390,6 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8553,14 +8412,15 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8572,7 +8432,7 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8590,7 +8450,6 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8617,9 +8476,12 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8829,6 +8691,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 16);
@@ -8900,6 +8763,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 16);
@@ -8969,6 +8833,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 16);
@@ -9098,6 +8963,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9216,6 +9082,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9484,6 +9351,433 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 16 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 16 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 16);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 16);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 16);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 16);
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_fan_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        f16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 16 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 16 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 16 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 16 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 16 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+      vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 32));
+      vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 32));
+      vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 32));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 16);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 16);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 16);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 16);
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_fan_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        f16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 32. A lane makes an even cell and the odd one after it.
+struct f16_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct f16_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f16_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f16_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 16);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        if (rows->has_cell[0]) {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_zip_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f16_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 32);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 32, i++, window += 16) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 16));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f16_sum_zip2s2_middle : f16_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 32. A lane makes an even cell and the odd one after it.
+struct f16_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct f16_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f16_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f16_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 16);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 16);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
+        vec value01 = f16_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 32));
+        vec value10 = f16_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 32));
+        vec value11 = f16_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        if (rows->has_cell[0]) {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_zip_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f16_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 32);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 32, i++, window += 16) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 16));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f16_sum_zip3s2_middle : f16_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
@@ -9492,12 +9786,13 @@ struct bf16_sum {
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct bf16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -9585,7 +9880,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
@@ -9597,9 +9892,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = bf16_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -9612,7 +9907,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx512_u16(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -9642,30 +9937,19 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = bf16_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = bf16_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = bf16_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = bf16_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = bf16_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = bf16_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = bf16_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = bf16_sum_load(&state, p + 7 * step, 16);
-        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
-        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -9674,8 +9958,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9685,55 +9968,47 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              bf16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 16));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 16));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 16));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 16));
-            }
-            bf16_sum_store(&state, output, out, acc0, 16);
-            bf16_sum_store(&state, output, out + out1, acc1, 16);
-            bf16_sum_store(&state, output, out + out2, acc2, 16);
-            bf16_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 16));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 16));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 16));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -9828,18 +10103,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         bf16_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       bf16_sum_store(&state, output, last, v0, 16);
     }
@@ -9859,9 +10134,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9871,69 +10144,58 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16_sum_flush(totals[i + 0], acc0);
-              bf16_sum_flush(totals[i + 1], acc1);
-              bf16_sum_flush(totals[i + 2], acc2);
-              bf16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 16));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 16));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 16));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16_sum_flush(totals[i + 0], acc0);
-            bf16_sum_flush(totals[i + 1], acc1);
-            bf16_sum_flush(totals[i + 2], acc2);
-            bf16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 16));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 16));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 16));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -9990,20 +10252,20 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       bf16_sum_store(&state, output, last, bf16_sum_fold(v0, v1), 16);
@@ -10035,22 +10297,22 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(v0, bf16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, bf16_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -10085,16 +10347,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       const vec v3 = bf16_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -10102,7 +10364,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__avx512_u16(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -10195,26 +10457,23 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 16);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 16);
+        const vec v2 = bf16_sum_load(&state, row2 + at, 16);
+        const vec v3 = bf16_sum_load(&state, row3 + at, 16);
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -10227,7 +10486,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10248,14 +10506,15 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10272,7 +10531,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10299,9 +10557,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10325,41 +10586,36 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 16);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 16);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 16);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 16);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10378,27 +10634,28 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 16);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 16);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 16);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 16);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10411,7 +10668,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10434,14 +10690,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10453,7 +10710,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10471,7 +10728,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10498,9 +10754,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10710,6 +10969,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 16);
@@ -10781,6 +11041,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 16);
@@ -10850,6 +11111,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 16);
@@ -10979,6 +11241,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11097,6 +11360,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11365,6 +11629,433 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 16 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 16 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 16);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 16);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 16);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 16);
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fan_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        bf16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 16 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 16 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 16 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 16 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 16 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+      vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 32));
+      vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 32));
+      vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 32));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 16);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 16);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 16);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 16);
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fan_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        bf16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 32. A lane makes an even cell and the odd one after it.
+struct bf16_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct bf16_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void bf16_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void bf16_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 16);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        if (rows->has_cell[0]) {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_zip_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct bf16_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 32);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 32, i++, window += 16) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 16));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? bf16_sum_zip2s2_middle : bf16_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 32. A lane makes an even cell and the odd one after it.
+struct bf16_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct bf16_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void bf16_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void bf16_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 16);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 16);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
+        vec value01 = bf16_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 32));
+        vec value10 = bf16_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 32));
+        vec value11 = bf16_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        if (rows->has_cell[0]) {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_zip_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct bf16_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 32);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 32, i++, window += 16) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 16));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? bf16_sum_zip3s2_middle : bf16_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
@@ -11373,12 +12064,13 @@ struct f32_sum {
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f32_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -11462,7 +12154,7 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
@@ -11474,24 +12166,11 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_sum_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 16);
-        const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), 16);
-        const vec v5 = f32_sum_load(&state, (const float*) (i5 + offset), 16);
-        const vec v6 = f32_sum_load(&state, (const float*) (i6 + offset), 16);
-        const vec v7 = f32_sum_load(&state, (const float*) (i7 + offset), 16);
-        const vec v8 = f32_sum_load(&state, (const float*) (i8 + offset), 16);
-        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -11504,7 +12183,7 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx512_u16(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -11534,30 +12213,19 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f32_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = f32_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = f32_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = f32_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = f32_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = f32_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = f32_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = f32_sum_load(&state, p + 7 * step, 16);
-        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
-        *partial = done ? f32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -11566,8 +12234,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11577,55 +12244,51 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f32_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 16));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 16));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 16));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 16));
-            }
-            f32_sum_store(&state, output, out, acc0, 16);
-            f32_sum_store(&state, output, out + out1, acc1, 16);
-            f32_sum_store(&state, output, out + out2, acc2, 16);
-            f32_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -11720,25 +12383,20 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
-        f32_sum_store(&state, output, 0, v0, 16);
-        c = 16 - skew((const void*) (i0 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i0 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         f32_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
       f32_sum_store(&state, output, last, v0, 16);
     }
@@ -11758,9 +12416,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11770,69 +12426,62 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32_sum_flush(totals[i + 0], acc0);
-              f32_sum_flush(totals[i + 1], acc1);
-              f32_sum_flush(totals[i + 2], acc2);
-              f32_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 16));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 16));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 16));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32_sum_flush(totals[i + 0], acc0);
-            f32_sum_flush(totals[i + 1], acc1);
-            f32_sum_flush(totals[i + 2], acc2);
-            f32_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            prefetch_after(p);
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 16));
+            prefetch_after(p + in1);
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 16));
+            prefetch_after(p + in2);
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 16));
+            prefetch_after(p + in3);
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -11889,28 +12538,22 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
-        f32_sum_store(&state, output, 0, f32_sum_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
       f32_sum_store(&state, output, last, f32_sum_fold(v0, v1), 16);
@@ -11942,31 +12585,24 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(v0, f32_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
-        f32_sum_store(&state, output, 0, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -12001,26 +12637,18 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
       const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 16);
-        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -12028,7 +12656,7 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__avx512_u16(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -12121,26 +12749,23 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v1 = f32_sum_load(&state, row1 + at, 16);
+        const vec v2 = f32_sum_load(&state, row2 + at, 16);
+        const vec v3 = f32_sum_load(&state, row3 + at, 16);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -12153,7 +12778,6 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12174,14 +12798,15 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12198,7 +12823,6 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12225,9 +12849,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12251,41 +12878,36 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v1 = f32_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = f32_sum_load(&state, row3 + at, 16);
+        const vec v4 = f32_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v1 = f32_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = f32_sum_load(&state, row3 + at, 16);
+        const vec v4 = f32_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12304,27 +12926,28 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v1 = f32_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = f32_sum_load(&state, row3 + at, 16);
+        const vec v4 = f32_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v1 = f32_sum_load(&state, row1 + at, 16);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = f32_sum_load(&state, row3 + at, 16);
+        const vec v4 = f32_sum_load(&state, row4 + at, 16);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12337,7 +12960,6 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12360,14 +12982,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12379,7 +13002,7 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12397,7 +13020,6 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12424,9 +13046,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12636,6 +13261,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 16);
@@ -12707,6 +13333,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 16);
@@ -12776,6 +13403,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 16);
@@ -12907,6 +13535,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -13031,6 +13660,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13254,32 +13884,27 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
-        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 16));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v1 = f32_sum_load(&state, row1 + at, 16);
+        const vec v2 = f32_sum_load(&state, row2 + at, 16);
+        const vec v3 = f32_sum_load(&state, row3 + at, 16);
+        const vec v4 = f32_sum_load(&state, row4 + at, 16);
+        const vec v5 = f32_sum_load(&state, row5 + at, 16);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -13292,7 +13917,6 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13317,14 +13941,15 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -13343,7 +13968,6 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13370,9 +13994,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13638,6 +14265,433 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 16 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 16 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 16);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 16);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 16);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 16);
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_fan_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        f32_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 16 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 16 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 16 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 16 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 16 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+      vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 64));
+      vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 64));
+      vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 64));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 16);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 16);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 16);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 16);
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_fan_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        f32_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 32. A lane makes an even cell and the odd one after it.
+struct f32_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct f32_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f32_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f32_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const float *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 16);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 64));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        if (rows->has_cell[0]) {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_zip_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f32_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 32);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const float*) io->input - (const float*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 32, i++, window += 16) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 16));
+      }
+    }
+    const ptrdiff_t ahead = (const float*) io->input_end - (const float*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f32_sum_zip2s2_middle : f32_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 32. A lane makes an even cell and the odd one after it.
+struct f32_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct f32_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f32_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+        vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 64));
+        vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 64));
+        vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 64));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f32_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const float *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 16);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 16);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 64));
+        vec value01 = f32_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 64));
+        vec value10 = f32_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 64));
+        vec value11 = f32_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 64));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        if (rows->has_cell[0]) {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_zip_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f32_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 32);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const float*) io->input - (const float*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 32, i++, window += 16) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 16));
+      }
+    }
+    const ptrdiff_t ahead = (const float*) io->input_end - (const float*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f32_sum_zip3s2_middle : f32_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
@@ -13646,12 +14700,13 @@ struct f64_sum {
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   return (struct f64_sum) {
       .factor = v_splat_64(params->factor.u64),
       .factor_rest = v_splat_64(params->factor_rest.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -13728,7 +14783,7 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
@@ -13740,24 +14795,11 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64_sum_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 8);
-        const vec v4 = f64_sum_load(&state, (const double*) (i4 + offset), 8);
-        const vec v5 = f64_sum_load(&state, (const double*) (i5 + offset), 8);
-        const vec v6 = f64_sum_load(&state, (const double*) (i6 + offset), 8);
-        const vec v7 = f64_sum_load(&state, (const double*) (i7 + offset), 8);
-        const vec v8 = f64_sum_load(&state, (const double*) (i8 + offset), 8);
-        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -13770,7 +14812,7 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx512_u8(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -13800,30 +14842,19 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f64_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = f64_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = f64_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = f64_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = f64_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = f64_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = f64_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = f64_sum_load(&state, p + 7 * step, 8);
-        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
-        *partial = done ? f64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
@@ -13832,8 +14863,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13843,55 +14873,51 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f64_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 8));
-              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 8));
-              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 8));
-              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 8));
-            }
-            f64_sum_store(&state, output, out, acc0, 8);
-            f64_sum_store(&state, output, out + out1, acc1, 8);
-            f64_sum_store(&state, output, out + out2, acc2, 8);
-            f64_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -13986,25 +15012,20 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
-        f64_sum_store(&state, output, 0, v0, 8);
-        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i0 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         f64_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
       f64_sum_store(&state, output, last, v0, 8);
     }
@@ -14033,28 +15054,22 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
-        f64_sum_store(&state, output, 0, f64_sum_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
       f64_sum_store(&state, output, last, f64_sum_fold(v0, v1), 8);
@@ -14086,31 +15101,24 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(v0, f64_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
-        f64_sum_store(&state, output, 0, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -14145,26 +15153,18 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
       const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 8);
-        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -14172,7 +15172,7 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__avx512_u8(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -14265,26 +15265,23 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v1 = f64_sum_load(&state, row1 + at, 8);
+        const vec v2 = f64_sum_load(&state, row2 + at, 8);
+        const vec v3 = f64_sum_load(&state, row3 + at, 8);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -14297,7 +15294,6 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14318,14 +15314,15 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14342,7 +15339,6 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14369,9 +15365,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx512_u8(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14395,41 +15394,36 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v1 = f64_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = f64_sum_load(&state, row3 + at, 8);
+        const vec v4 = f64_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v1 = f64_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = f64_sum_load(&state, row3 + at, 8);
+        const vec v4 = f64_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14448,27 +15442,28 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v1 = f64_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = f64_sum_load(&state, row3 + at, 8);
+        const vec v4 = f64_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v1 = f64_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = f64_sum_load(&state, row3 + at, 8);
+        const vec v4 = f64_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14481,7 +15476,6 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14504,14 +15498,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14523,7 +15518,7 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14541,7 +15536,6 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14568,9 +15562,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx512_u8(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14780,6 +15777,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 8);
@@ -14851,6 +15849,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 8);
@@ -14920,6 +15919,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 8);
@@ -15051,6 +16051,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -15175,6 +16176,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15532,7 +16534,7 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), least(channels, 7));
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), least(channels, 7));
@@ -15544,9 +16546,9 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = u32_sum_load(&state, (const uint32_t*) (i8 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 8);
@@ -15559,7 +16561,7 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx512_u8(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 8);
@@ -15589,30 +16591,19 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u32_sum_eights(
-    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u32_sum_sixteen(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = u32_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = u32_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = u32_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = u32_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = u32_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = u32_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = u32_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = u32_sum_load(&state, p + 7 * step, 8);
-        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
-        *partial = done ? u32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
@@ -15621,8 +16612,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u32_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15632,55 +16622,47 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              u32_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 8));
-              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 8));
-              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 8));
-              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 8));
-            }
-            u32_sum_store(&state, output, out, acc0, 8);
-            u32_sum_store(&state, output, out + out1, acc1, 8);
-            u32_sum_store(&state, output, out + out2, acc2, 8);
-            u32_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[16];
+        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, 8));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, 8));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, 8));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -15775,18 +16757,18 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         u32_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
       u32_sum_store(&state, output, last, v0, 8);
     }
@@ -15815,20 +16797,20 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
       u32_sum_store(&state, output, last, u32_sum_fold(v0, v1), 8);
@@ -15860,22 +16842,22 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), least(channels, 7));
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(v0, u32_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 8);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, u32_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 8);
@@ -15910,16 +16892,16 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), least(channels, 7));
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), least(channels, 7));
       const vec v3 = u32_sum_load(&state, (const uint32_t*) (i3 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 8);
@@ -15927,7 +16909,7 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx512_u8(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 8);
@@ -16028,7 +17010,7 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), least(channels, 7));
@@ -16040,9 +17022,9 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = s32_sum_load(&state, (const int32_t*) (i8 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -16055,7 +17037,7 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx512_u8(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -16085,30 +17067,19 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s32_sum_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s32_sum_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s32_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = s32_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = s32_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = s32_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = s32_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = s32_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = s32_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = s32_sum_load(&state, p + 7 * step, 8);
-        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
-        *partial = done ? s32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
@@ -16117,8 +17088,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s32_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16128,55 +17098,47 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s32_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 8));
-              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 8));
-              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 8));
-              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 8));
-            }
-            s32_sum_store(&state, output, out, acc0, 8);
-            s32_sum_store(&state, output, out + out1, acc1, 8);
-            s32_sum_store(&state, output, out + out2, acc2, 8);
-            s32_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, 8));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, 8));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, 8));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -16271,18 +17233,18 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         s32_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
       s32_sum_store(&state, output, last, v0, 8);
     }
@@ -16311,20 +17273,20 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
       s32_sum_store(&state, output, last, s32_sum_fold(v0, v1), 8);
@@ -16356,22 +17318,22 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(v0, s32_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 8);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, s32_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -16406,16 +17368,16 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), least(channels, 7));
       const vec v3 = s32_sum_load(&state, (const int32_t*) (i3 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -16423,7 +17385,7 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx512_u8(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 8);
@@ -16524,7 +17486,7 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
@@ -16536,24 +17498,11 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = s64_sum_load(&state, (const int64_t*) (i8 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
-        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 8);
-        const vec v4 = s64_sum_load(&state, (const int64_t*) (i4 + offset), 8);
-        const vec v5 = s64_sum_load(&state, (const int64_t*) (i5 + offset), 8);
-        const vec v6 = s64_sum_load(&state, (const int64_t*) (i6 + offset), 8);
-        const vec v7 = s64_sum_load(&state, (const int64_t*) (i7 + offset), 8);
-        const vec v8 = s64_sum_load(&state, (const int64_t*) (i8 + offset), 8);
-        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -16566,7 +17515,7 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx512_u8(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -16596,30 +17545,19 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s64_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = s64_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = s64_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = s64_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = s64_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = s64_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = s64_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = s64_sum_load(&state, p + 7 * step, 8);
-        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
-        *partial = done ? s64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
@@ -16628,8 +17566,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16639,55 +17576,51 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s64_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 8));
-              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 8));
-              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 8));
-              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 8));
-            }
-            s64_sum_store(&state, output, out, acc0, 8);
-            s64_sum_store(&state, output, out + out1, acc1, 8);
-            s64_sum_store(&state, output, out + out2, acc2, 8);
-            s64_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -16782,25 +17715,20 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        s64_sum_store(&state, output, 0, v0, 8);
-        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i0 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         s64_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       s64_sum_store(&state, output, last, v0, 8);
     }
@@ -16829,28 +17757,22 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        s64_sum_store(&state, output, 0, s64_sum_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       s64_sum_store(&state, output, last, s64_sum_fold(v0, v1), 8);
@@ -16882,31 +17804,24 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(v0, s64_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
-        s64_sum_store(&state, output, 0, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -16941,26 +17856,18 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
-        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 8);
-        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -16968,7 +17875,7 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx512_u8(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -17069,7 +17976,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), least(channels, 7));
       const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), least(channels, 7));
       const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), least(channels, 7));
@@ -17081,9 +17988,9 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f32wide_sum_load(&state, (const float*) (i8 + offset), least(channels, 7));
       f32wide_sum_store(&state, output, 0, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 8);
         const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -17096,7 +18003,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx512_u8(
         f32wide_sum_store(&state, output, c, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 8);
       const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 8);
       const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 8);
@@ -17140,18 +18047,18 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), least(channels, 7));
       f32wide_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 8);
         f32wide_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 8);
       f32wide_sum_store(&state, output, last, v0, 8);
     }
@@ -17256,7 +18163,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
@@ -17268,24 +18175,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = s64half_sum_load(&state, (const int64_t*) (i8 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
-        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 8);
-        const vec v4 = s64half_sum_load(&state, (const int64_t*) (i4 + offset), 8);
-        const vec v5 = s64half_sum_load(&state, (const int64_t*) (i5 + offset), 8);
-        const vec v6 = s64half_sum_load(&state, (const int64_t*) (i6 + offset), 8);
-        const vec v7 = s64half_sum_load(&state, (const int64_t*) (i7 + offset), 8);
-        const vec v8 = s64half_sum_load(&state, (const int64_t*) (i8 + offset), 8);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -17298,7 +18192,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx512_u8(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -17328,30 +18222,19 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64half_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64half_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s64half_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = s64half_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = s64half_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = s64half_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = s64half_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = s64half_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = s64half_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = s64half_sum_load(&state, p + 7 * step, 8);
-        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
-        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64half_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
@@ -17360,8 +18243,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64half_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17371,55 +18253,51 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s64half_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 8));
-              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 8));
-              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 8));
-              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 8));
-            }
-            s64half_sum_store(&state, output, out, acc0, 8);
-            s64half_sum_store(&state, output, out + out1, acc1, 8);
-            s64half_sum_store(&state, output, out + out2, acc2, 8);
-            s64half_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -17514,25 +18392,20 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        s64half_sum_store(&state, output, 0, v0, 8);
-        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i0 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         s64half_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       s64half_sum_store(&state, output, last, v0, 8);
     }
@@ -17561,28 +18434,22 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       s64half_sum_store(&state, output, last, s64half_sum_fold(v0, v1), 8);
@@ -17614,31 +18481,24 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -17673,26 +18533,18 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(int64_t);
-        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
-        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
-        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
-        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 8);
-        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -17700,7 +18552,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx512_u8(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
@@ -17740,7 +18592,7 @@ INLINE vec f16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f16nan_sum_decode(const struct f16nan_sum* state, vec v) {
-  v = v_f16_to_f32(v);
+  v = v_held(v_f16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -17816,7 +18668,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
@@ -17828,9 +18680,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f16nan_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, f16nan_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -17843,7 +18695,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx512_u16(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, f16nan_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -17873,30 +18725,19 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 16);
-        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
-        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -17905,8 +18746,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17916,55 +18756,47 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f16nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 16));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 16));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 16));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 16));
-            }
-            f16nan_sum_store(&state, output, out, acc0, 16);
-            f16nan_sum_store(&state, output, out + out1, acc1, 16);
-            f16nan_sum_store(&state, output, out + out2, acc2, 16);
-            f16nan_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 16));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 16));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 16));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -18059,18 +18891,18 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         f16nan_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       f16nan_sum_store(&state, output, last, v0, 16);
     }
@@ -18090,9 +18922,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18102,69 +18932,58 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f16nan_sum_flush(totals[i + 0], acc0);
-              f16nan_sum_flush(totals[i + 1], acc1);
-              f16nan_sum_flush(totals[i + 2], acc2);
-              f16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 16));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 16));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 16));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16nan_sum_flush(totals[i + 0], acc0);
-            f16nan_sum_flush(totals[i + 1], acc1);
-            f16nan_sum_flush(totals[i + 2], acc2);
-            f16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 16));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 16));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 16));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -18221,20 +19040,20 @@ void simdpool_f16nan_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       f16nan_sum_store(&state, output, last, f16nan_sum_fold(v0, v1), 16);
@@ -18266,22 +19085,22 @@ void simdpool_f16nan_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(v0, f16nan_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(v0, f16nan_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18316,16 +19135,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       const vec v3 = f16nan_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18333,7 +19152,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx512_u16(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18373,7 +19192,7 @@ INLINE vec bf16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec bf16nan_sum_decode(const struct bf16nan_sum* state, vec v) {
-  v = v_bf16_to_f32(v);
+  v = v_held(v_bf16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -18449,7 +19268,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
@@ -18461,9 +19280,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = bf16nan_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18476,7 +19295,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx512_u16(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18506,30 +19325,19 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 16);
-        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
-        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -18538,8 +19346,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18549,55 +19356,47 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 16));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 16));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 16));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 16));
-            }
-            bf16nan_sum_store(&state, output, out, acc0, 16);
-            bf16nan_sum_store(&state, output, out + out1, acc1, 16);
-            bf16nan_sum_store(&state, output, out + out2, acc2, 16);
-            bf16nan_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 16));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 16));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 16));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -18692,18 +19491,18 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         bf16nan_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       bf16nan_sum_store(&state, output, last, v0, 16);
     }
@@ -18723,9 +19522,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18735,69 +19532,58 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16nan_sum_flush(totals[i + 0], acc0);
-              bf16nan_sum_flush(totals[i + 1], acc1);
-              bf16nan_sum_flush(totals[i + 2], acc2);
-              bf16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 16));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 16));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 16));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16nan_sum_flush(totals[i + 0], acc0);
-            bf16nan_sum_flush(totals[i + 1], acc1);
-            bf16nan_sum_flush(totals[i + 2], acc2);
-            bf16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 16));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 16));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 16));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -18854,20 +19640,20 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       bf16nan_sum_store(&state, output, last, bf16nan_sum_fold(v0, v1), 16);
@@ -18899,22 +19685,22 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(v0, bf16nan_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, bf16nan_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18949,16 +19735,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       const vec v3 = bf16nan_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -18966,7 +19752,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx512_u16(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 16);
@@ -19006,6 +19792,7 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -19081,7 +19868,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
@@ -19093,24 +19880,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32nan_sum_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 16);
-        const vec v4 = f32nan_sum_load(&state, (const float*) (i4 + offset), 16);
-        const vec v5 = f32nan_sum_load(&state, (const float*) (i5 + offset), 16);
-        const vec v6 = f32nan_sum_load(&state, (const float*) (i6 + offset), 16);
-        const vec v7 = f32nan_sum_load(&state, (const float*) (i7 + offset), 16);
-        const vec v8 = f32nan_sum_load(&state, (const float*) (i8 + offset), 16);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 16);
-        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -19123,7 +19897,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx512_u16(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -19153,30 +19927,19 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32nan_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32nan_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 16);
-        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 16);
-        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 16);
-        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 16);
-        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 16);
-        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 16);
-        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 16);
-        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 16);
-        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
-        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
@@ -19185,8 +19948,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19196,55 +19958,51 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              f32nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
-              f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 16));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 16));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 16));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 16));
-            }
-            f32nan_sum_store(&state, output, out, acc0, 16);
-            f32nan_sum_store(&state, output, out + out1, acc1, 16);
-            f32nan_sum_store(&state, output, out + out2, acc2, 16);
-            f32nan_sum_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 15)));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 16));
+          prefetch_after(p + in1);
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 16));
+          prefetch_after(p + in3);
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -19339,25 +20097,20 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
-        f32nan_sum_store(&state, output, 0, v0, 16);
-        c = 16 - skew((const void*) (i0 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i0 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         f32nan_sum_store(&state, output, c, v0, 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
       f32nan_sum_store(&state, output, last, v0, 16);
     }
@@ -19377,9 +20130,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][16];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19389,69 +20140,62 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 15)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32nan_sum_flush(totals[i + 0], acc0);
-              f32nan_sum_flush(totals[i + 1], acc1);
-              f32nan_sum_flush(totals[i + 2], acc2);
-              f32nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 16));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 16));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 16));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 16));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32nan_sum_flush(totals[i + 0], acc0);
-            f32nan_sum_flush(totals[i + 1], acc1);
-            f32nan_sum_flush(totals[i + 2], acc2);
-            f32nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 15)));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 15)));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 15)));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 15)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        double totals[16][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][16] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            prefetch_after(p);
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 16));
+            prefetch_after(p + in1);
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 16));
+            prefetch_after(p + in2);
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 16));
+            prefetch_after(p + in3);
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 16));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 16 * sizeof(double));
       }
     }
   }
@@ -19508,28 +20252,22 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, v1), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, v1), 16);
-        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
       f32nan_sum_store(&state, output, last, f32nan_sum_fold(v0, v1), 16);
@@ -19561,31 +20299,24 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 16);
-        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -19620,26 +20351,18 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx512_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(float);
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
       const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 16;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 96) {
-        const size_t offset = input_offset + 0 * sizeof(float);
-        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
-        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
-        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
-        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 16);
-        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 16);
-        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
-      }
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(float);
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -19647,7 +20370,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx512_u16(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
@@ -19687,6 +20410,7 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -19755,7 +20479,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
@@ -19767,24 +20491,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64nan_sum_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 8);
-        const vec v4 = f64nan_sum_load(&state, (const double*) (i4 + offset), 8);
-        const vec v5 = f64nan_sum_load(&state, (const double*) (i5 + offset), 8);
-        const vec v6 = f64nan_sum_load(&state, (const double*) (i6 + offset), 8);
-        const vec v7 = f64nan_sum_load(&state, (const double*) (i7 + offset), 8);
-        const vec v8 = f64nan_sum_load(&state, (const double*) (i8 + offset), 8);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 8);
-        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -19797,7 +20508,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx512_u8(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -19827,30 +20538,19 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64nan_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64nan_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 8);
-        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
-        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
@@ -19859,8 +20559,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 32 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64nan_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19870,55 +20569,51 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f64nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 8));
-              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 8));
-              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 8));
-              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 8));
-            }
-            f64nan_sum_store(&state, output, out, acc0, 8);
-            f64nan_sum_store(&state, output, out + out1, acc1, 8);
-            f64nan_sum_store(&state, output, out + out2, acc2, 8);
-            f64nan_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, 8));
+          prefetch_after(p + in1);
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, 8));
+          prefetch_after(p + in3);
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -20013,25 +20708,20 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
-        f64nan_sum_store(&state, output, 0, v0, 8);
-        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i0 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         f64nan_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
       f64nan_sum_store(&state, output, last, v0, 8);
     }
@@ -20060,28 +20750,22 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, v1), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, v1), 8);
-        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
       f64nan_sum_store(&state, output, last, f64nan_sum_fold(v0, v1), 8);
@@ -20113,31 +20797,24 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 8);
-        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -20172,26 +20849,18 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__avx512_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     if (last < 0) {
-      const size_t offset = input_offset + 0 * sizeof(double);
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
       const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      ptrdiff_t c = 0;
+      ptrdiff_t step = 8;
       // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 48) {
-        const size_t offset = input_offset + 0 * sizeof(double);
-        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
-        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
-        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
-        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 8);
-        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 8);
-        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
-      }
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(double);
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
@@ -20199,7 +20868,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__avx512_u8(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);

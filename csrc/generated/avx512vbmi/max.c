@@ -251,6 +251,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -323,6 +324,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -392,6 +394,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -523,6 +526,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -648,6 +652,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1293,6 +1298,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -1365,6 +1371,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -1434,6 +1441,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -1565,6 +1573,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1690,6 +1699,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2337,6 +2347,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 64);
@@ -2409,6 +2420,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 64);
@@ -2478,6 +2490,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 64);
@@ -2609,6 +2622,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -2734,6 +2748,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 64) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);

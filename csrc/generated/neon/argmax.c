@@ -30,12 +30,14 @@ INLINE mask32 u8_argmax_beats(const struct u8_argmax* state UNUSED, vec v, vec b
   return m_greater_s32(v, best);
 }
 
+INLINE vec u8_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = u8_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = u8_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -85,19 +87,19 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u8_argmax_store(&state, output, out + c, best, 4);
@@ -120,49 +122,49 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u8_argmax_store(&state, output, out + c, best, 4);
@@ -194,13 +196,13 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
               {
                 const vec v = u8_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = u8_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = u8_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = u8_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = u8_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = u8_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -218,7 +220,7 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = u8_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = u8_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -264,7 +266,7 @@ void simdpool_u8_argmax_ukernel_arggather__neon_u4(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
@@ -302,7 +304,6 @@ void simdpool_u8_argmax_ukernel_arggather_2x2__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint8_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = u8_argmax_load(&state, start, 4), high0 = u8_argmax_load(&state, start + a.apart, 4);
@@ -311,23 +312,28 @@ void simdpool_u8_argmax_ukernel_arggather_2x2__neon_u4(
           low0 = u8_argmax_load(&state, start, end - (start)), high0 = u8_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = u8_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u8_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = u8_argmax_beats(&state, v, run0);
+          run0 = u8_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = u8_argmax_beats(&state, v, run1);
+          run1 = u8_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -366,7 +372,6 @@ void simdpool_u8_argmax_ukernel_arggather_3x3__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint8_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = u8_argmax_load(&state, start, 4), high0 = u8_argmax_load(&state, start + a.apart, 4);
@@ -377,53 +382,60 @@ void simdpool_u8_argmax_ukernel_arggather_3x3__neon_u4(
           low1 = u8_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u8_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = u8_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = u8_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = u8_argmax_beats(&state, v, run0);
+          run0 = u8_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask32 wins = u8_argmax_beats(&state, v, run0);
+          run0 = u8_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = u8_argmax_beats(&state, v, run1);
+          run1 = u8_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask32 wins = u8_argmax_beats(&state, v, run1);
+          run1 = u8_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask32 wins = u8_argmax_beats(&state, v, run2);
+          run2 = u8_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask32 wins = u8_argmax_beats(&state, v, run2);
+          run2 = u8_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
           const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -449,7 +461,7 @@ void simdpool_u8_argmax_ukernel_argcollapse__neon_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = u8_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u8_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -496,12 +508,14 @@ INLINE mask32 u16_argmax_beats(const struct u16_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+INLINE vec u16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = u16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = u16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -551,19 +565,19 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u16_argmax_store(&state, output, out + c, best, 4);
@@ -586,49 +600,49 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u16_argmax_store(&state, output, out + c, best, 4);
@@ -660,13 +674,13 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
               {
                 const vec v = u16_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = u16_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = u16_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = u16_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = u16_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = u16_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -684,7 +698,7 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = u16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = u16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -730,7 +744,7 @@ void simdpool_u16_argmax_ukernel_arggather__neon_u4(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
@@ -768,7 +782,6 @@ void simdpool_u16_argmax_ukernel_arggather_2x2__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = u16_argmax_load(&state, start, 4), high0 = u16_argmax_load(&state, start + a.apart, 4);
@@ -777,23 +790,28 @@ void simdpool_u16_argmax_ukernel_arggather_2x2__neon_u4(
           low0 = u16_argmax_load(&state, start, end - (start)), high0 = u16_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = u16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = u16_argmax_beats(&state, v, run0);
+          run0 = u16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = u16_argmax_beats(&state, v, run1);
+          run1 = u16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -832,7 +850,6 @@ void simdpool_u16_argmax_ukernel_arggather_3x3__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = u16_argmax_load(&state, start, 4), high0 = u16_argmax_load(&state, start + a.apart, 4);
@@ -843,53 +860,60 @@ void simdpool_u16_argmax_ukernel_arggather_3x3__neon_u4(
           low1 = u16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = u16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = u16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = u16_argmax_beats(&state, v, run0);
+          run0 = u16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask32 wins = u16_argmax_beats(&state, v, run0);
+          run0 = u16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = u16_argmax_beats(&state, v, run1);
+          run1 = u16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask32 wins = u16_argmax_beats(&state, v, run1);
+          run1 = u16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask32 wins = u16_argmax_beats(&state, v, run2);
+          run2 = u16_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask32 wins = u16_argmax_beats(&state, v, run2);
+          run2 = u16_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
           const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -915,7 +939,7 @@ void simdpool_u16_argmax_ukernel_argcollapse__neon_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = u16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -962,12 +986,14 @@ INLINE mask32 s32_argmax_beats(const struct s32_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+INLINE vec s32_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = s32_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = s32_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -1017,19 +1043,19 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           s32_argmax_store(&state, output, out + c, best, 4);
@@ -1052,49 +1078,49 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           s32_argmax_store(&state, output, out + c, best, 4);
@@ -1126,13 +1152,13 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
               {
                 const vec v = s32_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = s32_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = s32_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = s32_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = s32_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = s32_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -1150,7 +1176,7 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = s32_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = s32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -1196,7 +1222,7 @@ void simdpool_s32_argmax_ukernel_arggather__neon_u4(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
@@ -1234,7 +1260,6 @@ void simdpool_s32_argmax_ukernel_arggather_2x2__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int32_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = s32_argmax_load(&state, start, 4), high0 = s32_argmax_load(&state, start + a.apart, 4);
@@ -1243,23 +1268,28 @@ void simdpool_s32_argmax_ukernel_arggather_2x2__neon_u4(
           low0 = s32_argmax_load(&state, start, end - (start)), high0 = s32_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = s32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = s32_argmax_beats(&state, v, run0);
+          run0 = s32_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = s32_argmax_beats(&state, v, run1);
+          run1 = s32_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -1298,7 +1328,6 @@ void simdpool_s32_argmax_ukernel_arggather_3x3__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int32_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = s32_argmax_load(&state, start, 4), high0 = s32_argmax_load(&state, start + a.apart, 4);
@@ -1309,53 +1338,60 @@ void simdpool_s32_argmax_ukernel_arggather_3x3__neon_u4(
           low1 = s32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = s32_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = s32_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = s32_argmax_beats(&state, v, run0);
+          run0 = s32_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask32 wins = s32_argmax_beats(&state, v, run0);
+          run0 = s32_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = s32_argmax_beats(&state, v, run1);
+          run1 = s32_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask32 wins = s32_argmax_beats(&state, v, run1);
+          run1 = s32_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask32 wins = s32_argmax_beats(&state, v, run2);
+          run2 = s32_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask32 wins = s32_argmax_beats(&state, v, run2);
+          run2 = s32_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
           const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -1381,7 +1417,7 @@ void simdpool_s32_argmax_ukernel_argcollapse__neon_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = s32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = s32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -1428,12 +1464,14 @@ INLINE mask64 s64_argmax_beats(const struct s64_argmax* state UNUSED, vec v, vec
   return m_greater_s64(v, best);
 }
 
+INLINE vec s64_argmax_winner(mask64 wins, vec v, vec best) { return v_select_64(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask64 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
   const mask64 wins = s64_argmax_beats(state, later, earlier);
-  *best = v_select_64(wins, later, earlier);
+  *best = s64_argmax_winner(wins, later, earlier);
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
@@ -1481,19 +1519,19 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
           {
             const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           s64_argmax_store(&state, output, out + c, best, 2);
@@ -1516,49 +1554,49 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
           {
             const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 2), v_index = index02;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 2), v_index = index12;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 2), v_index = index20;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 2), v_index = index21;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = s64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 2), v_index = index22;
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           s64_argmax_store(&state, output, out + c, best, 2);
@@ -1590,13 +1628,13 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
               {
                 const vec v = s64_argmax_load(&state, input + at, 2), v_index = index;
                 const mask64 wins = s64_argmax_beats(&state, v, best);
-                best = v_select_64(wins, v, best);
+                best = s64_argmax_winner(wins, v, best);
                 best_index = v_select_64(wins, v_index, best_index);
               }
               {
                 const vec v = s64_argmax_load(&state, input + at + 2, 2), v_index = index;
                 const mask64 wins = s64_argmax_beats(&state, v, next);
-                next = v_select_64(wins, v, next);
+                next = s64_argmax_winner(wins, v, next);
                 next_index = v_select_64(wins, v_index, next_index);
               }
               index = v_add_64(index, tap_index);
@@ -1614,7 +1652,7 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = s64_argmax_load(&state, input + at, count), v_index = index;
               const mask64 wins = s64_argmax_beats(&state, v, best);
-              best = v_select_64(wins, v, best);
+              best = s64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -1660,7 +1698,7 @@ void simdpool_s64_argmax_ukernel_arggather__neon_u2(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
         }
@@ -1698,7 +1736,6 @@ void simdpool_s64_argmax_ukernel_arggather_2x2__neon_u2(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int64_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = s64_argmax_load(&state, start, 2), high0 = s64_argmax_load(&state, start + a.apart, 2);
@@ -1707,23 +1744,28 @@ void simdpool_s64_argmax_ukernel_arggather_2x2__neon_u2(
           low0 = s64_argmax_load(&state, start, end - (start)), high0 = s64_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = s64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask64 wins = s64_argmax_beats(&state, v, run0);
+          run0 = s64_argmax_winner(wins, v, run0);
+          run0_index = v_select_64(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask64 wins = s64_argmax_beats(&state, v, run1);
+          run1 = s64_argmax_winner(wins, v, run1);
+          run1_index = v_select_64(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_64(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
           const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
+          best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
@@ -1762,7 +1804,6 @@ void simdpool_s64_argmax_ukernel_arggather_3x3__neon_u2(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int64_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = s64_argmax_load(&state, start, 2), high0 = s64_argmax_load(&state, start + a.apart, 2);
@@ -1773,53 +1814,60 @@ void simdpool_s64_argmax_ukernel_arggather_3x3__neon_u2(
           low1 = s64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = s64_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = s64_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask64 wins = s64_argmax_beats(&state, v, run0);
+          run0 = s64_argmax_winner(wins, v, run0);
+          run0_index = v_select_64(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask64 wins = s64_argmax_beats(&state, v, run0);
+          run0 = s64_argmax_winner(wins, v, run0);
+          run0_index = v_select_64(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask64 wins = s64_argmax_beats(&state, v, run1);
+          run1 = s64_argmax_winner(wins, v, run1);
+          run1_index = v_select_64(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask64 wins = s64_argmax_beats(&state, v, run1);
+          run1 = s64_argmax_winner(wins, v, run1);
+          run1_index = v_select_64(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask64 wins = s64_argmax_beats(&state, v, run2);
+          run2 = s64_argmax_winner(wins, v, run2);
+          run2_index = v_select_64(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask64 wins = s64_argmax_beats(&state, v, run2);
+          run2 = s64_argmax_winner(wins, v, run2);
+          run2_index = v_select_64(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_64(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
           const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
+          best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_64(run2_index, row_index2);
           const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
+          best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
@@ -1845,7 +1893,7 @@ void simdpool_s64_argmax_ukernel_argcollapse__neon_u2(
       for (ptrdiff_t t = 0, last = window.count - 2;; t = least(t + 2, last)) {
         const vec v = s64_argmax_load(&state, p + t, 2), v_index = v_add_64(v_splat_64(t), v_lane_numbers_64());
         const mask64 wins = s64_argmax_beats(&state, v, best);
-        best = v_select_64(wins, v, best);
+        best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -1892,12 +1940,14 @@ INLINE mask32 f16_argmax_beats(const struct f16_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = f16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = f16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -1947,19 +1997,19 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           f16_argmax_store(&state, output, out + c, best, 4);
@@ -1982,49 +2032,49 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           f16_argmax_store(&state, output, out + c, best, 4);
@@ -2056,13 +2106,13 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
               {
                 const vec v = f16_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = f16_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = f16_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = f16_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = f16_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = f16_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -2080,7 +2130,7 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = f16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = f16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -2126,7 +2176,7 @@ void simdpool_f16_argmax_ukernel_arggather__neon_u4(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
@@ -2164,7 +2214,6 @@ void simdpool_f16_argmax_ukernel_arggather_2x2__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = f16_argmax_load(&state, start, 4), high0 = f16_argmax_load(&state, start + a.apart, 4);
@@ -2173,23 +2222,28 @@ void simdpool_f16_argmax_ukernel_arggather_2x2__neon_u4(
           low0 = f16_argmax_load(&state, start, end - (start)), high0 = f16_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = f16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = f16_argmax_beats(&state, v, run0);
+          run0 = f16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = f16_argmax_beats(&state, v, run1);
+          run1 = f16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -2228,7 +2282,6 @@ void simdpool_f16_argmax_ukernel_arggather_3x3__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = f16_argmax_load(&state, start, 4), high0 = f16_argmax_load(&state, start + a.apart, 4);
@@ -2239,53 +2292,60 @@ void simdpool_f16_argmax_ukernel_arggather_3x3__neon_u4(
           low1 = f16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = f16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = f16_argmax_beats(&state, v, run0);
+          run0 = f16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask32 wins = f16_argmax_beats(&state, v, run0);
+          run0 = f16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = f16_argmax_beats(&state, v, run1);
+          run1 = f16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask32 wins = f16_argmax_beats(&state, v, run1);
+          run1 = f16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask32 wins = f16_argmax_beats(&state, v, run2);
+          run2 = f16_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask32 wins = f16_argmax_beats(&state, v, run2);
+          run2 = f16_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
           const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -2311,7 +2371,7 @@ void simdpool_f16_argmax_ukernel_argcollapse__neon_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = f16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = f16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -2358,12 +2418,14 @@ INLINE mask32 bf16_argmax_beats(const struct bf16_argmax* state, vec v, vec best
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec bf16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = bf16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = bf16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -2413,19 +2475,19 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           bf16_argmax_store(&state, output, out + c, best, 4);
@@ -2448,49 +2510,49 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           bf16_argmax_store(&state, output, out + c, best, 4);
@@ -2522,13 +2584,13 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
               {
                 const vec v = bf16_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = bf16_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = bf16_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = bf16_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = bf16_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = bf16_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -2546,7 +2608,7 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = bf16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = bf16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -2592,7 +2654,7 @@ void simdpool_bf16_argmax_ukernel_arggather__neon_u4(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
@@ -2630,7 +2692,6 @@ void simdpool_bf16_argmax_ukernel_arggather_2x2__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = bf16_argmax_load(&state, start, 4), high0 = bf16_argmax_load(&state, start + a.apart, 4);
@@ -2639,23 +2700,28 @@ void simdpool_bf16_argmax_ukernel_arggather_2x2__neon_u4(
           low0 = bf16_argmax_load(&state, start, end - (start)), high0 = bf16_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = bf16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = bf16_argmax_beats(&state, v, run0);
+          run0 = bf16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = bf16_argmax_beats(&state, v, run1);
+          run1 = bf16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -2694,7 +2760,6 @@ void simdpool_bf16_argmax_ukernel_arggather_3x3__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = bf16_argmax_load(&state, start, 4), high0 = bf16_argmax_load(&state, start + a.apart, 4);
@@ -2705,53 +2770,60 @@ void simdpool_bf16_argmax_ukernel_arggather_3x3__neon_u4(
           low1 = bf16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = bf16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = bf16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = bf16_argmax_beats(&state, v, run0);
+          run0 = bf16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask32 wins = bf16_argmax_beats(&state, v, run0);
+          run0 = bf16_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = bf16_argmax_beats(&state, v, run1);
+          run1 = bf16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask32 wins = bf16_argmax_beats(&state, v, run1);
+          run1 = bf16_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask32 wins = bf16_argmax_beats(&state, v, run2);
+          run2 = bf16_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask32 wins = bf16_argmax_beats(&state, v, run2);
+          run2 = bf16_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
           const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -2777,7 +2849,7 @@ void simdpool_bf16_argmax_ukernel_argcollapse__neon_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = bf16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = bf16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -2824,12 +2896,14 @@ INLINE mask32 f32_argmax_beats(const struct f32_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f32_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = f32_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = f32_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -2879,19 +2953,19 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           f32_argmax_store(&state, output, out + c, best, 4);
@@ -2914,49 +2988,49 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
           {
             const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           f32_argmax_store(&state, output, out + c, best, 4);
@@ -2988,13 +3062,13 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
               {
                 const vec v = f32_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = f32_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = f32_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = f32_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = f32_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = f32_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -3012,7 +3086,7 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = f32_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = f32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -3058,7 +3132,7 @@ void simdpool_f32_argmax_ukernel_arggather__neon_u4(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
@@ -3096,7 +3170,6 @@ void simdpool_f32_argmax_ukernel_arggather_2x2__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const float* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = f32_argmax_load(&state, start, 4), high0 = f32_argmax_load(&state, start + a.apart, 4);
@@ -3105,23 +3178,28 @@ void simdpool_f32_argmax_ukernel_arggather_2x2__neon_u4(
           low0 = f32_argmax_load(&state, start, end - (start)), high0 = f32_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = f32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = f32_argmax_beats(&state, v, run0);
+          run0 = f32_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = f32_argmax_beats(&state, v, run1);
+          run1 = f32_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -3160,7 +3238,6 @@ void simdpool_f32_argmax_ukernel_arggather_3x3__neon_u4(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const float* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = f32_argmax_load(&state, start, 4), high0 = f32_argmax_load(&state, start + a.apart, 4);
@@ -3171,53 +3248,60 @@ void simdpool_f32_argmax_ukernel_arggather_3x3__neon_u4(
           low1 = f32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = f32_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f32_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask32 wins = f32_argmax_beats(&state, v, run0);
+          run0 = f32_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask32 wins = f32_argmax_beats(&state, v, run0);
+          run0 = f32_argmax_winner(wins, v, run0);
+          run0_index = v_select_32(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask32 wins = f32_argmax_beats(&state, v, run1);
+          run1 = f32_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask32 wins = f32_argmax_beats(&state, v, run1);
+          run1 = f32_argmax_winner(wins, v, run1);
+          run1_index = v_select_32(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask32 wins = f32_argmax_beats(&state, v, run2);
+          run2 = f32_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask32 wins = f32_argmax_beats(&state, v, run2);
+          run2 = f32_argmax_winner(wins, v, run2);
+          run2_index = v_select_32(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_32(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
           const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
           const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = v_select_32(wins, v, best);
+          best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -3243,7 +3327,7 @@ void simdpool_f32_argmax_ukernel_argcollapse__neon_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = f32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = f32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -3290,12 +3374,14 @@ INLINE mask64 f64_argmax_beats(const struct f64_argmax* state, vec v, vec best) 
   return m_or_64(m_greater_f64(v, best), m_nan_f64(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f64_argmax_winner(mask64 wins, vec v, vec best) { return v_select_64(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask64 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
   const mask64 wins = f64_argmax_beats(state, later, earlier);
-  *best = v_select_64(wins, later, earlier);
+  *best = f64_argmax_winner(wins, later, earlier);
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
@@ -3343,19 +3429,19 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
           {
             const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           f64_argmax_store(&state, output, out + c, best, 2);
@@ -3378,49 +3464,49 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
           {
             const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 2), v_index = index02;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 2), v_index = index12;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 2), v_index = index20;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 2), v_index = index21;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           {
             const vec v = f64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 2), v_index = index22;
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
           f64_argmax_store(&state, output, out + c, best, 2);
@@ -3452,13 +3538,13 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
               {
                 const vec v = f64_argmax_load(&state, input + at, 2), v_index = index;
                 const mask64 wins = f64_argmax_beats(&state, v, best);
-                best = v_select_64(wins, v, best);
+                best = f64_argmax_winner(wins, v, best);
                 best_index = v_select_64(wins, v_index, best_index);
               }
               {
                 const vec v = f64_argmax_load(&state, input + at + 2, 2), v_index = index;
                 const mask64 wins = f64_argmax_beats(&state, v, next);
-                next = v_select_64(wins, v, next);
+                next = f64_argmax_winner(wins, v, next);
                 next_index = v_select_64(wins, v_index, next_index);
               }
               index = v_add_64(index, tap_index);
@@ -3476,7 +3562,7 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f64_argmax_load(&state, input + at, count), v_index = index;
               const mask64 wins = f64_argmax_beats(&state, v, best);
-              best = v_select_64(wins, v, best);
+              best = f64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -3522,7 +3608,7 @@ void simdpool_f64_argmax_ukernel_arggather__neon_u2(
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
+            best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
         }
@@ -3560,7 +3646,6 @@ void simdpool_f64_argmax_ukernel_arggather_2x2__neon_u2(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const double* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1;
         if (LIKELY(start <= safe)) {
           low0 = f64_argmax_load(&state, start, 2), high0 = f64_argmax_load(&state, start + a.apart, 2);
@@ -3569,23 +3654,28 @@ void simdpool_f64_argmax_ukernel_arggather_2x2__neon_u2(
           low0 = f64_argmax_load(&state, start, end - (start)), high0 = f64_argmax_load(&state, start + a.apart, end - (start + a.apart));
           low1 = f64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask64 wins = f64_argmax_beats(&state, v, run0);
+          run0 = f64_argmax_winner(wins, v, run0);
+          run0_index = v_select_64(wins, v_index, run0_index);
         }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask64 wins = f64_argmax_beats(&state, v, run1);
+          run1 = f64_argmax_winner(wins, v, run1);
+          run1_index = v_select_64(wins, v_index, run1_index);
         }
+        vec best = run0, best_index = v_add_64(run0_index, row_index0);
         {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
           const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
+          best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
@@ -3624,7 +3714,6 @@ void simdpool_f64_argmax_ukernel_arggather_3x3__neon_u2(
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const double* const start = row + block->input;
-        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         vec low0, high0, low1, high1, low2, high2;
         if (LIKELY(start <= safe)) {
           low0 = f64_argmax_load(&state, start, 2), high0 = f64_argmax_load(&state, start + a.apart, 2);
@@ -3635,53 +3724,60 @@ void simdpool_f64_argmax_ukernel_arggather_3x3__neon_u2(
           low1 = f64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
           low2 = f64_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f64_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
-        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
+        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
+        // Each run has a contest of its own, so that none waits for another.
+        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const mask64 wins = f64_argmax_beats(&state, v, run0);
+          run0 = f64_argmax_winner(wins, v, run0);
+          run0_index = v_select_64(wins, v_index, run0_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, table2), v_index = index2;
+          const mask64 wins = f64_argmax_beats(&state, v, run0);
+          run0 = f64_argmax_winner(wins, v, run0);
+          run0_index = v_select_64(wins, v_index, run0_index);
+        }
+        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        {
+          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const mask64 wins = f64_argmax_beats(&state, v, run1);
+          run1 = f64_argmax_winner(wins, v, run1);
+          run1_index = v_select_64(wins, v_index, run1_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, table2), v_index = index2;
+          const mask64 wins = f64_argmax_beats(&state, v, run1);
+          run1 = f64_argmax_winner(wins, v, run1);
+          run1_index = v_select_64(wins, v_index, run1_index);
+        }
+        vec run2 = v_lookup_8(low2, high2, table0), run2_index = index0;
+        {
+          const vec v = v_lookup_8(low2, high2, table1), v_index = index1;
+          const mask64 wins = f64_argmax_beats(&state, v, run2);
+          run2 = f64_argmax_winner(wins, v, run2);
+          run2_index = v_select_64(wins, v_index, run2_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, table2), v_index = index2;
+          const mask64 wins = f64_argmax_beats(&state, v, run2);
+          run2 = f64_argmax_winner(wins, v, run2);
+          run2_index = v_select_64(wins, v_index, run2_index);
+        }
+        vec best = run0, best_index = v_add_64(run0_index, row_index0);
+        {
+          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
           const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
+          best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const vec v = run2, v_index = v_add_64(run2_index, row_index2);
           const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        {
-          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = v_select_64(wins, v, best);
+          best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
@@ -3707,7 +3803,7 @@ void simdpool_f64_argmax_ukernel_argcollapse__neon_u2(
       for (ptrdiff_t t = 0, last = window.count - 2;; t = least(t + 2, last)) {
         const vec v = f64_argmax_load(&state, p + t, 2), v_index = v_add_64(v_splat_64(t), v_lane_numbers_64());
         const mask64 wins = f64_argmax_beats(&state, v, best);
-        best = v_select_64(wins, v, best);
+        best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
         if (t == last) break;
       }

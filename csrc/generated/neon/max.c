@@ -97,9 +97,9 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -112,7 +112,7 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__neon_u16(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -142,30 +142,19 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__neon_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = u8_max_load(&state, p + 0 * step, 16);
-        const vec v1 = u8_max_load(&state, p + 1 * step, 16);
-        const vec v2 = u8_max_load(&state, p + 2 * step, 16);
-        const vec v3 = u8_max_load(&state, p + 3 * step, 16);
-        const vec v4 = u8_max_load(&state, p + 4 * step, 16);
-        const vec v5 = u8_max_load(&state, p + 5 * step, 16);
-        const vec v6 = u8_max_load(&state, p + 6 * step, 16);
-        const vec v7 = u8_max_load(&state, p + 7 * step, 16);
-        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
-        *partial = done ? u8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_max_fold(acc[j], u8_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
@@ -174,8 +163,7 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -185,55 +173,47 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_max_fold(acc0, u8_max_load(&state, p, least(a.channels, 15)));
-                acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              u8_max_store(&state, output, out, acc0, least(a.channels, 15));
-              u8_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              u8_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              u8_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 16));
-              acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 16));
-              acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 16));
-              acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 16));
-            }
-            u8_max_store(&state, output, out, acc0, 16);
-            u8_max_store(&state, output, out + out1, acc1, 16);
-            u8_max_store(&state, output, out + out2, acc2, 16);
-            u8_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, 16));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, 16));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, 16));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -330,15 +310,15 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         u8_max_store(&state, output, c, u8_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       u8_max_store(&state, output, last, u8_max_fold(v0, v1), 16);
@@ -371,16 +351,16 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
         u8_max_store(&state, output, c, u8_max_fold(v0, u8_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -416,9 +396,9 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -426,7 +406,7 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__neon_u16(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -522,14 +502,15 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
         const vec v2 = u8_max_load(&state, row2 + at, 16);
@@ -546,7 +527,6 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -563,14 +543,15 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -587,7 +568,6 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -613,9 +593,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__neon_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -643,17 +625,17 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -662,10 +644,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -686,13 +668,14 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -701,10 +684,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -719,7 +702,6 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -737,17 +719,18 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -756,10 +739,10 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -774,7 +757,6 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -800,9 +782,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__neon_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1017,6 +1001,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         u8_max_store(&state, output, out + x, u8_max_fold(v0, v1), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1097,6 +1082,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         u8_max_store(&state, output, out + x, u8_max_fold(v0, u8_max_fold(v1, v2)), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1175,6 +1161,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
         u8_max_store(&state, output, out + x, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1303,6 +1290,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1420,6 +1408,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1640,14 +1629,15 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
         const vec v2 = u8_max_load(&state, row2 + at, 16);
@@ -1666,7 +1656,6 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1685,14 +1674,15 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
   const uint8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -1711,7 +1701,6 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1737,9 +1726,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2025,9 +2016,9 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2040,7 +2031,7 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__neon_u16(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2070,30 +2061,19 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__neon_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_max_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_max_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = s8_max_load(&state, p + 0 * step, 16);
-        const vec v1 = s8_max_load(&state, p + 1 * step, 16);
-        const vec v2 = s8_max_load(&state, p + 2 * step, 16);
-        const vec v3 = s8_max_load(&state, p + 3 * step, 16);
-        const vec v4 = s8_max_load(&state, p + 4 * step, 16);
-        const vec v5 = s8_max_load(&state, p + 5 * step, 16);
-        const vec v6 = s8_max_load(&state, p + 6 * step, 16);
-        const vec v7 = s8_max_load(&state, p + 7 * step, 16);
-        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
-        *partial = done ? s8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_max_fold(acc[j], s8_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
@@ -2102,8 +2082,7 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2113,55 +2092,47 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_max_fold(acc0, s8_max_load(&state, p, least(a.channels, 15)));
-                acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              s8_max_store(&state, output, out, acc0, least(a.channels, 15));
-              s8_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              s8_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              s8_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 16));
-              acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 16));
-              acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 16));
-              acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 16));
-            }
-            s8_max_store(&state, output, out, acc0, 16);
-            s8_max_store(&state, output, out + out1, acc1, 16);
-            s8_max_store(&state, output, out + out2, acc2, 16);
-            s8_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, 16));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, 16));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, 16));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -2258,15 +2229,15 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         s8_max_store(&state, output, c, s8_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       s8_max_store(&state, output, last, s8_max_fold(v0, v1), 16);
@@ -2299,16 +2270,16 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
         s8_max_store(&state, output, c, s8_max_fold(v0, s8_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2344,9 +2315,9 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2354,7 +2325,7 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__neon_u16(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2450,14 +2421,15 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
   const int8_t* const row2 = pair->rows[2];
   const int8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
         const vec v2 = s8_max_load(&state, row2 + at, 16);
@@ -2474,7 +2446,6 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2491,14 +2462,15 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
   const int8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -2515,7 +2487,6 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2541,9 +2512,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__neon_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2571,17 +2544,17 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   const int8_t* const row3 = pair->rows[3];
   const int8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2590,10 +2563,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2614,13 +2587,14 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2629,10 +2603,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2647,7 +2621,6 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2665,17 +2638,18 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
   const int8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2684,10 +2658,10 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2702,7 +2676,6 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2728,9 +2701,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__neon_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2945,6 +2920,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         s8_max_store(&state, output, out + x, s8_max_fold(v0, v1), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -3025,6 +3001,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         s8_max_store(&state, output, out + x, s8_max_fold(v0, s8_max_fold(v1, v2)), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -3103,6 +3080,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
         s8_max_store(&state, output, out + x, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -3231,6 +3209,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3348,6 +3327,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3568,14 +3548,15 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
   const int8_t* const row4 = pair->rows[4];
   const int8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
         const vec v2 = s8_max_load(&state, row2 + at, 16);
@@ -3594,7 +3575,6 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3613,14 +3593,15 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
   const int8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -3639,7 +3620,6 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3665,9 +3645,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3953,9 +3935,9 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3968,7 +3950,7 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__neon_u8(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3998,30 +3980,19 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = u16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = u16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = u16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = u16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = u16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = u16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = u16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = u16_max_load(&state, p + 7 * step, 8);
-        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
-        *partial = done ? u16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_max_fold(acc[j], u16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
@@ -4030,8 +4001,7 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4041,55 +4011,47 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_max_fold(acc0, u16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              u16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              u16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              u16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              u16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 8));
-              acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 8));
-              acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 8));
-              acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 8));
-            }
-            u16_max_store(&state, output, out, acc0, 8);
-            u16_max_store(&state, output, out + out1, acc1, 8);
-            u16_max_store(&state, output, out + out2, acc2, 8);
-            u16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, 8));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, 8));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, 8));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -4186,15 +4148,15 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         u16_max_store(&state, output, c, u16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       u16_max_store(&state, output, last, u16_max_fold(v0, v1), 8);
@@ -4227,16 +4189,16 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         u16_max_store(&state, output, c, u16_max_fold(v0, u16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4272,9 +4234,9 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4282,7 +4244,7 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__neon_u8(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4378,14 +4340,15 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
         const vec v2 = u16_max_load(&state, row2 + at, 8);
@@ -4402,7 +4365,6 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4419,14 +4381,15 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -4443,7 +4406,6 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4469,9 +4431,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4499,17 +4463,17 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4518,10 +4482,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4542,13 +4506,14 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4557,10 +4522,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4575,7 +4540,6 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4593,17 +4557,18 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4612,10 +4577,10 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4630,7 +4595,6 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4656,9 +4620,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4873,6 +4839,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         u16_max_store(&state, output, out + x, u16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4953,6 +4920,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         u16_max_store(&state, output, out + x, u16_max_fold(v0, u16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -5031,6 +4999,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         u16_max_store(&state, output, out + x, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -5159,6 +5128,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5276,6 +5246,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5496,14 +5467,15 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
         const vec v2 = u16_max_load(&state, row2 + at, 8);
@@ -5522,7 +5494,6 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5541,14 +5512,15 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -5567,7 +5539,6 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5593,9 +5564,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5881,9 +5854,9 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5896,7 +5869,7 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__neon_u8(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5926,30 +5899,19 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = s16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = s16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = s16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = s16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = s16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = s16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = s16_max_load(&state, p + 7 * step, 8);
-        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
-        *partial = done ? s16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_max_fold(acc[j], s16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
@@ -5958,8 +5920,7 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5969,55 +5930,47 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_max_fold(acc0, s16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              s16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 8));
-              acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 8));
-              acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 8));
-              acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 8));
-            }
-            s16_max_store(&state, output, out, acc0, 8);
-            s16_max_store(&state, output, out + out1, acc1, 8);
-            s16_max_store(&state, output, out + out2, acc2, 8);
-            s16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, 8));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, 8));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, 8));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -6114,15 +6067,15 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         s16_max_store(&state, output, c, s16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       s16_max_store(&state, output, last, s16_max_fold(v0, v1), 8);
@@ -6155,16 +6108,16 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
         s16_max_store(&state, output, c, s16_max_fold(v0, s16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -6200,9 +6153,9 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -6210,7 +6163,7 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__neon_u8(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -6306,14 +6259,15 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
         const vec v2 = s16_max_load(&state, row2 + at, 8);
@@ -6330,7 +6284,6 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6347,14 +6300,15 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -6371,7 +6325,6 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6397,9 +6350,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6427,17 +6382,17 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -6446,10 +6401,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -6470,13 +6425,14 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -6485,10 +6441,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -6503,7 +6459,6 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6521,17 +6476,18 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6540,10 +6496,10 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6558,7 +6514,6 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6584,9 +6539,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6801,6 +6758,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         s16_max_store(&state, output, out + x, s16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6881,6 +6839,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         s16_max_store(&state, output, out + x, s16_max_fold(v0, s16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6959,6 +6918,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         s16_max_store(&state, output, out + x, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -7087,6 +7047,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7204,6 +7165,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7424,14 +7386,15 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
         const vec v2 = s16_max_load(&state, row2 + at, 8);
@@ -7450,7 +7413,6 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7469,14 +7431,15 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -7495,7 +7458,6 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7521,9 +7483,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7742,7 +7706,7 @@ INLINE vec f16_max_identity(const struct f16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec f16_max_decode(const struct f16_max* state, vec v) {
-  v = f16_max_complement(state, v);
+  v = f16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -7828,9 +7792,9 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7843,7 +7807,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neon_u8(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7873,30 +7837,19 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = f16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = f16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = f16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = f16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = f16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = f16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = f16_max_load(&state, p + 7 * step, 8);
-        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
-        *partial = done ? f16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_max_fold(acc[j], f16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
@@ -7905,8 +7858,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7916,55 +7868,47 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 8));
-              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 8));
-              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 8));
-              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 8));
-            }
-            f16_max_store(&state, output, out, acc0, 8);
-            f16_max_store(&state, output, out + out1, acc1, 8);
-            f16_max_store(&state, output, out + out2, acc2, 8);
-            f16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 8));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 8));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 8));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -8061,15 +8005,15 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         f16_max_store(&state, output, c, f16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       f16_max_store(&state, output, last, f16_max_fold(v0, v1), 8);
@@ -8102,16 +8046,16 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         f16_max_store(&state, output, c, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8147,9 +8091,9 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8157,7 +8101,7 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__neon_u8(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8253,14 +8197,15 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
         const vec v2 = f16_max_load(&state, row2 + at, 8);
@@ -8277,7 +8222,6 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8294,14 +8238,15 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -8318,7 +8263,6 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8344,9 +8288,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8374,17 +8320,17 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -8393,10 +8339,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -8417,13 +8363,14 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -8432,10 +8379,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -8450,7 +8397,6 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8468,17 +8414,18 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -8487,10 +8434,10 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -8505,7 +8452,6 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8531,9 +8477,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8748,6 +8696,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         f16_max_store(&state, output, out + x, f16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8828,6 +8777,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         f16_max_store(&state, output, out + x, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8906,6 +8856,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         f16_max_store(&state, output, out + x, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -9034,6 +8985,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9151,6 +9103,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9371,14 +9324,15 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
         const vec v2 = f16_max_load(&state, row2 + at, 8);
@@ -9397,7 +9351,6 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9416,14 +9369,15 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -9442,7 +9396,6 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9468,9 +9421,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9689,7 +9644,7 @@ INLINE vec bf16_max_identity(const struct bf16_max* state UNUSED) { return v_spl
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec bf16_max_decode(const struct bf16_max* state, vec v) {
-  v = bf16_max_complement(state, v);
+  v = bf16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -9775,9 +9730,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9790,7 +9745,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__neon_u8(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9820,30 +9775,19 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = bf16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = bf16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = bf16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = bf16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = bf16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = bf16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = bf16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = bf16_max_load(&state, p + 7 * step, 8);
-        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
-        *partial = done ? bf16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
@@ -9852,8 +9796,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9863,55 +9806,47 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              bf16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              bf16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              bf16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              bf16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 8));
-              acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 8));
-              acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 8));
-              acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 8));
-            }
-            bf16_max_store(&state, output, out, acc0, 8);
-            bf16_max_store(&state, output, out + out1, acc1, 8);
-            bf16_max_store(&state, output, out + out2, acc2, 8);
-            bf16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 8));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 8));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 8));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -10008,15 +9943,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       bf16_max_store(&state, output, last, bf16_max_fold(v0, v1), 8);
@@ -10049,16 +9984,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -10094,9 +10029,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -10104,7 +10039,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__neon_u8(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -10200,14 +10135,15 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
         const vec v2 = bf16_max_load(&state, row2 + at, 8);
@@ -10224,7 +10160,6 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10241,14 +10176,15 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -10265,7 +10201,6 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10291,9 +10226,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10321,17 +10258,17 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -10340,10 +10277,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -10364,13 +10301,14 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -10379,10 +10317,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -10397,7 +10335,6 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10415,17 +10352,18 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -10434,10 +10372,10 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -10452,7 +10390,6 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10478,9 +10415,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10695,6 +10634,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         bf16_max_store(&state, output, out + x, bf16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10775,6 +10715,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         bf16_max_store(&state, output, out + x, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10853,6 +10794,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         bf16_max_store(&state, output, out + x, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10981,6 +10923,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11098,6 +11041,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11318,14 +11262,15 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
         const vec v2 = bf16_max_load(&state, row2 + at, 8);
@@ -11344,7 +11289,6 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11363,14 +11307,15 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -11389,7 +11334,6 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11415,9 +11359,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11703,9 +11649,9 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -11718,7 +11664,7 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__neon_u4(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -11748,30 +11694,19 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_max_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_max_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_max_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_max_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_max_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_max_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_max_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_max_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_max_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_max_load(&state, p + 7 * step, 4);
-        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
-        *partial = done ? f32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_max_fold(acc[j], f32_max_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
@@ -11780,8 +11715,7 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_max_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11791,55 +11725,47 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_max_fold(acc0, f32_max_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_max_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 4));
-              acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 4));
-              acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 4));
-              acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 4));
-            }
-            f32_max_store(&state, output, out, acc0, 4);
-            f32_max_store(&state, output, out + out1, acc1, 4);
-            f32_max_store(&state, output, out + out2, acc2, 4);
-            f32_max_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, 4));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, 4));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, 4));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -11932,15 +11858,15 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         f32_max_store(&state, output, c, f32_max_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       f32_max_store(&state, output, last, f32_max_fold(v0, v1), 4);
@@ -11973,16 +11899,16 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
         f32_max_store(&state, output, c, f32_max_fold(v0, f32_max_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -12018,9 +11944,9 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -12028,7 +11954,7 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__neon_u4(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -12124,14 +12050,15 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
         const vec v2 = f32_max_load(&state, row2 + at, 4);
@@ -12148,7 +12075,6 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12165,14 +12091,15 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -12189,7 +12116,6 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12215,9 +12141,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__neon_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12245,17 +12173,17 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -12264,10 +12192,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -12288,13 +12216,14 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -12303,10 +12232,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -12321,7 +12250,6 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12339,17 +12267,18 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12358,10 +12287,10 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12376,7 +12305,6 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12402,9 +12330,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__neon_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12619,6 +12549,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
         f32_max_store(&state, output, out + x, f32_max_fold(v0, v1), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -12699,6 +12630,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         f32_max_store(&state, output, out + x, f32_max_fold(v0, f32_max_fold(v1, v2)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -12777,6 +12709,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
         f32_max_store(&state, output, out + x, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -12905,6 +12838,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -13022,6 +12956,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13242,14 +13177,15 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
         const vec v2 = f32_max_load(&state, row2 + at, 4);
@@ -13268,7 +13204,6 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13287,14 +13222,15 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -13313,7 +13249,6 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13339,9 +13274,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13627,9 +13564,9 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -13642,7 +13579,7 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__neon_u2(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -13672,30 +13609,19 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_max_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_max_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64_max_load(&state, p + 0 * step, 2);
-        const vec v1 = f64_max_load(&state, p + 1 * step, 2);
-        const vec v2 = f64_max_load(&state, p + 2 * step, 2);
-        const vec v3 = f64_max_load(&state, p + 3 * step, 2);
-        const vec v4 = f64_max_load(&state, p + 4 * step, 2);
-        const vec v5 = f64_max_load(&state, p + 5 * step, 2);
-        const vec v6 = f64_max_load(&state, p + 6 * step, 2);
-        const vec v7 = f64_max_load(&state, p + 7 * step, 2);
-        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
-        *partial = done ? f64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_max_fold(acc[j], f64_max_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
@@ -13704,8 +13630,7 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_max_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13715,55 +13640,47 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_max_fold(acc0, f64_max_load(&state, p, least(a.channels, 1)));
-                acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64_max_store(&state, output, out, acc0, least(a.channels, 1));
-              f64_max_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64_max_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64_max_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 2));
-              acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 2));
-              acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 2));
-              acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 2));
-            }
-            f64_max_store(&state, output, out, acc0, 2);
-            f64_max_store(&state, output, out + out1, acc1, 2);
-            f64_max_store(&state, output, out + out2, acc2, 2);
-            f64_max_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, 2));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, 2));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, 2));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -13834,15 +13751,15 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         f64_max_store(&state, output, c, f64_max_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       f64_max_store(&state, output, last, f64_max_fold(v0, v1), 2);
@@ -13875,16 +13792,16 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
         f64_max_store(&state, output, c, f64_max_fold(v0, f64_max_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -13920,9 +13837,9 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -13930,7 +13847,7 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__neon_u2(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -14026,14 +13943,15 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
         const vec v2 = f64_max_load(&state, row2 + at, 2);
@@ -14050,7 +13968,6 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14067,14 +13984,15 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -14091,7 +14009,6 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14117,9 +14034,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__neon_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14147,17 +14066,17 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -14166,10 +14085,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -14190,13 +14109,14 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -14205,10 +14125,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -14223,7 +14143,6 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14241,17 +14160,18 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14260,10 +14180,10 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14278,7 +14198,6 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14304,9 +14223,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__neon_u2(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14521,6 +14442,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
         f64_max_store(&state, output, out + x, f64_max_fold(v0, v1), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -14601,6 +14523,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         f64_max_store(&state, output, out + x, f64_max_fold(v0, f64_max_fold(v1, v2)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -14679,6 +14602,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
         f64_max_store(&state, output, out + x, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -14807,6 +14731,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14924,6 +14849,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15144,14 +15070,15 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
         const vec v2 = f64_max_load(&state, row2 + at, 2);
@@ -15170,7 +15097,6 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15189,14 +15115,15 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
   const double* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -15215,7 +15142,6 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15241,9 +15167,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__neon_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -15348,9 +15276,9 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15363,7 +15291,7 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__neon_u16(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15393,30 +15321,19 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__neon_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = x8_max_load(&state, p + 0 * step, 16);
-        const vec v1 = x8_max_load(&state, p + 1 * step, 16);
-        const vec v2 = x8_max_load(&state, p + 2 * step, 16);
-        const vec v3 = x8_max_load(&state, p + 3 * step, 16);
-        const vec v4 = x8_max_load(&state, p + 4 * step, 16);
-        const vec v5 = x8_max_load(&state, p + 5 * step, 16);
-        const vec v6 = x8_max_load(&state, p + 6 * step, 16);
-        const vec v7 = x8_max_load(&state, p + 7 * step, 16);
-        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
-        *partial = done ? x8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x8_max_fold(acc[j], x8_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
@@ -15425,8 +15342,7 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
   const struct x8_max state = x8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x8_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15436,55 +15352,47 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x8_max_fold(acc0, x8_max_load(&state, p, least(a.channels, 15)));
-                acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              x8_max_store(&state, output, out, acc0, least(a.channels, 15));
-              x8_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              x8_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              x8_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 16));
-              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 16));
-              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 16));
-              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 16));
-            }
-            x8_max_store(&state, output, out, acc0, 16);
-            x8_max_store(&state, output, out + out1, acc1, 16);
-            x8_max_store(&state, output, out + out2, acc2, 16);
-            x8_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        x8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, 16));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, 16));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, 16));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -15581,15 +15489,15 @@ void simdpool_x8_maxpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         x8_max_store(&state, output, c, x8_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       x8_max_store(&state, output, last, x8_max_fold(v0, v1), 16);
@@ -15622,16 +15530,16 @@ void simdpool_x8_maxpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
         x8_max_store(&state, output, c, x8_max_fold(v0, x8_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15667,9 +15575,9 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15677,7 +15585,7 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__neon_u16(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15773,14 +15681,15 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
         const vec v2 = x8_max_load(&state, row2 + at, 16);
@@ -15797,7 +15706,6 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15814,14 +15722,15 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -15838,7 +15747,6 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -15864,9 +15772,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__neon_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -15894,17 +15804,17 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct x8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -15913,10 +15823,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -15937,13 +15847,14 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -15952,10 +15863,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -15970,7 +15881,6 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -15988,17 +15898,18 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16007,10 +15918,10 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16025,7 +15936,6 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16051,9 +15961,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__neon_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16268,6 +16180,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         x8_max_store(&state, output, out + x, x8_max_fold(v0, v1), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 16);
@@ -16348,6 +16261,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         x8_max_store(&state, output, out + x, x8_max_fold(v0, x8_max_fold(v1, v2)), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 16);
@@ -16426,6 +16340,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
         x8_max_store(&state, output, out + x, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 16);
       }
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 16);
@@ -16554,6 +16469,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -16671,6 +16587,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -16891,14 +16808,15 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
         const vec v2 = x8_max_load(&state, row2 + at, 16);
@@ -16917,7 +16835,6 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16936,14 +16853,15 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
   const uint8_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -16962,7 +16880,6 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16988,9 +16905,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         x8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17278,9 +17197,9 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17293,7 +17212,7 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__neon_u8(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17323,30 +17242,19 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = x16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = x16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = x16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = x16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = x16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = x16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = x16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = x16_max_load(&state, p + 7 * step, 8);
-        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
-        *partial = done ? x16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x16_max_fold(acc[j], x16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
@@ -17355,8 +17263,7 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
   const struct x16_max state = x16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17366,55 +17273,47 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x16_max_fold(acc0, x16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              x16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              x16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              x16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              x16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 8));
-              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 8));
-              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 8));
-              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 8));
-            }
-            x16_max_store(&state, output, out, acc0, 8);
-            x16_max_store(&state, output, out + out1, acc1, 8);
-            x16_max_store(&state, output, out + out2, acc2, 8);
-            x16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        x16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, 8));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, 8));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, 8));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -17511,15 +17410,15 @@ void simdpool_x16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         x16_max_store(&state, output, c, x16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       x16_max_store(&state, output, last, x16_max_fold(v0, v1), 8);
@@ -17552,16 +17451,16 @@ void simdpool_x16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
         x16_max_store(&state, output, c, x16_max_fold(v0, x16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17597,9 +17496,9 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17607,7 +17506,7 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__neon_u8(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17703,14 +17602,15 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
         const vec v2 = x16_max_load(&state, row2 + at, 8);
@@ -17727,7 +17627,6 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17744,14 +17643,15 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -17768,7 +17668,6 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17794,9 +17693,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17824,17 +17725,17 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct x16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17843,10 +17744,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17867,13 +17768,14 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17882,10 +17784,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17900,7 +17802,6 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -17918,17 +17819,18 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -17937,10 +17839,10 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -17955,7 +17857,6 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -17981,9 +17882,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18198,6 +18101,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         x16_max_store(&state, output, out + x, x16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 8);
@@ -18278,6 +18182,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         x16_max_store(&state, output, out + x, x16_max_fold(v0, x16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 8);
@@ -18356,6 +18261,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         x16_max_store(&state, output, out + x, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 8);
@@ -18484,6 +18390,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -18601,6 +18508,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -18821,14 +18729,15 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
         const vec v2 = x16_max_load(&state, row2 + at, 8);
@@ -18847,7 +18756,6 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -18866,14 +18774,15 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -18892,7 +18801,6 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -18918,9 +18826,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         x16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19144,7 +19054,7 @@ INLINE vec k16_max_identity(const struct k16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k16_max_decode(const struct k16_max* state, vec v) {
-  v = k16_max_complement(state, v);
+  v = k16_max_complement(state, v_held(v));
   return v_add_16(v_xor(v, state->flip), state->bias);
 }
 
@@ -19230,9 +19140,9 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19245,7 +19155,7 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__neon_u8(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19275,30 +19185,19 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = k16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = k16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = k16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = k16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = k16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = k16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = k16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = k16_max_load(&state, p + 7 * step, 8);
-        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
-        *partial = done ? k16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k16_max_fold(acc[j], k16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
@@ -19307,8 +19206,7 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19318,55 +19216,47 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k16_max_fold(acc0, k16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              k16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              k16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              k16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              k16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 8));
-              acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 8));
-              acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 8));
-              acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 8));
-            }
-            k16_max_store(&state, output, out, acc0, 8);
-            k16_max_store(&state, output, out + out1, acc1, 8);
-            k16_max_store(&state, output, out + out2, acc2, 8);
-            k16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        k16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, 8));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, 8));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, 8));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -19463,15 +19353,15 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         k16_max_store(&state, output, c, k16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       k16_max_store(&state, output, last, k16_max_fold(v0, v1), 8);
@@ -19504,16 +19394,16 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
         k16_max_store(&state, output, c, k16_max_fold(v0, k16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19549,9 +19439,9 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19559,7 +19449,7 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__neon_u8(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19655,14 +19545,15 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
         const vec v2 = k16_max_load(&state, row2 + at, 8);
@@ -19679,7 +19570,6 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19696,14 +19586,15 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -19720,7 +19611,6 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19746,9 +19636,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19776,17 +19668,17 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct k16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19795,10 +19687,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19819,13 +19711,14 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19834,10 +19727,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19852,7 +19745,6 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -19870,17 +19762,18 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -19889,10 +19782,10 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -19907,7 +19800,6 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -19933,9 +19825,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -20150,6 +20044,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         k16_max_store(&state, output, out + x, k16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -20230,6 +20125,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         k16_max_store(&state, output, out + x, k16_max_fold(v0, k16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -20308,6 +20204,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         k16_max_store(&state, output, out + x, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -20436,6 +20333,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -20553,6 +20451,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -20773,14 +20672,15 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
         const vec v2 = k16_max_load(&state, row2 + at, 8);
@@ -20799,7 +20699,6 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -20818,14 +20717,15 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
   const int16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -20844,7 +20744,6 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -20870,9 +20769,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -21096,7 +20997,7 @@ INLINE vec k32_max_identity(const struct k32_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k32_max_decode(const struct k32_max* state, vec v) {
-  v = k32_max_complement(state, v);
+  v = k32_max_complement(state, v_held(v));
   return v_add_32(v_xor(v, state->flip), state->bias);
 }
 
@@ -21182,9 +21083,9 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21197,7 +21098,7 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__neon_u4(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21227,30 +21128,19 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k32_max_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k32_max_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = k32_max_load(&state, p + 0 * step, 4);
-        const vec v1 = k32_max_load(&state, p + 1 * step, 4);
-        const vec v2 = k32_max_load(&state, p + 2 * step, 4);
-        const vec v3 = k32_max_load(&state, p + 3 * step, 4);
-        const vec v4 = k32_max_load(&state, p + 4 * step, 4);
-        const vec v5 = k32_max_load(&state, p + 5 * step, 4);
-        const vec v6 = k32_max_load(&state, p + 6 * step, 4);
-        const vec v7 = k32_max_load(&state, p + 7 * step, 4);
-        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
-        *partial = done ? k32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k32_max_fold(acc[j], k32_max_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
@@ -21259,8 +21149,7 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k32_max_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21270,55 +21159,47 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k32_max_fold(acc0, k32_max_load(&state, p, least(a.channels, 3)));
-                acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, least(a.channels, 3)));
-              }
-              k32_max_store(&state, output, out, acc0, least(a.channels, 3));
-              k32_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              k32_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              k32_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 4));
-              acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 4));
-              acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 4));
-              acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 4));
-            }
-            k32_max_store(&state, output, out, acc0, 4);
-            k32_max_store(&state, output, out + out1, acc1, 4);
-            k32_max_store(&state, output, out + out2, acc2, 4);
-            k32_max_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, least(a.channels, 3)));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        k32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, 4));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, 4));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, 4));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -21411,15 +21292,15 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         k32_max_store(&state, output, c, k32_max_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       k32_max_store(&state, output, last, k32_max_fold(v0, v1), 4);
@@ -21452,16 +21333,16 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
         k32_max_store(&state, output, c, k32_max_fold(v0, k32_max_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21497,9 +21378,9 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21507,7 +21388,7 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__neon_u4(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21603,14 +21484,15 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
   const int32_t* const row2 = pair->rows[2];
   const int32_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
         const vec v2 = k32_max_load(&state, row2 + at, 4);
@@ -21627,7 +21509,6 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21644,14 +21525,15 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
   const int32_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -21668,7 +21550,6 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21694,9 +21575,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__neon_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -21724,17 +21607,17 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   const int32_t* const row3 = pair->rows[3];
   const int32_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct k32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21743,10 +21626,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21767,13 +21650,14 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21782,10 +21666,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21800,7 +21684,6 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -21818,17 +21701,18 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
   const int32_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -21837,10 +21721,10 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -21855,7 +21739,6 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -21881,9 +21764,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__neon_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -22098,6 +21983,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
         k32_max_store(&state, output, out + x, k32_max_fold(v0, v1), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -22178,6 +22064,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         k32_max_store(&state, output, out + x, k32_max_fold(v0, k32_max_fold(v1, v2)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -22256,6 +22143,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
         k32_max_store(&state, output, out + x, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -22384,6 +22272,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -22501,6 +22390,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -22721,14 +22611,15 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
   const int32_t* const row4 = pair->rows[4];
   const int32_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
         const vec v2 = k32_max_load(&state, row2 + at, 4);
@@ -22747,7 +22638,6 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -22766,14 +22656,15 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
   const int32_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -22792,7 +22683,6 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -22818,9 +22708,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -23044,7 +22936,7 @@ INLINE vec k64_max_identity(const struct k64_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k64_max_decode(const struct k64_max* state, vec v) {
-  v = k64_max_complement(state, v);
+  v = k64_max_complement(state, v_held(v));
   return v_add_64(v_xor(v, state->flip), state->bias);
 }
 
@@ -23130,9 +23022,9 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -23145,7 +23037,7 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__neon_u2(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -23175,30 +23067,19 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k64_max_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k64_max_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = k64_max_load(&state, p + 0 * step, 2);
-        const vec v1 = k64_max_load(&state, p + 1 * step, 2);
-        const vec v2 = k64_max_load(&state, p + 2 * step, 2);
-        const vec v3 = k64_max_load(&state, p + 3 * step, 2);
-        const vec v4 = k64_max_load(&state, p + 4 * step, 2);
-        const vec v5 = k64_max_load(&state, p + 5 * step, 2);
-        const vec v6 = k64_max_load(&state, p + 6 * step, 2);
-        const vec v7 = k64_max_load(&state, p + 7 * step, 2);
-        const vec folded = k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, v7)));
-        *partial = done ? k64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k64_max_fold(acc[j], k64_max_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
@@ -23207,8 +23088,7 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k64_max_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23218,55 +23098,47 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) k64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k64_max_fold(acc0, k64_max_load(&state, p, least(a.channels, 1)));
-                acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, least(a.channels, 1)));
-              }
-              k64_max_store(&state, output, out, acc0, least(a.channels, 1));
-              k64_max_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              k64_max_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              k64_max_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 2));
-              acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 2));
-              acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 2));
-              acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 2));
-            }
-            k64_max_store(&state, output, out, acc0, 2);
-            k64_max_store(&state, output, out + out1, acc1, 2);
-            k64_max_store(&state, output, out + out2, acc2, 2);
-            k64_max_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, least(a.channels, 1)));
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        k64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, 2));
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, 2));
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, 2));
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -23337,15 +23209,15 @@ void simdpool_k64_maxpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
         k64_max_store(&state, output, c, k64_max_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
       k64_max_store(&state, output, last, k64_max_fold(v0, v1), 2);
@@ -23378,16 +23250,16 @@ void simdpool_k64_maxpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 2);
         k64_max_store(&state, output, c, k64_max_fold(v0, k64_max_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -23423,9 +23295,9 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -23433,7 +23305,7 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__neon_u2(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -23529,14 +23401,15 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
   const int64_t* const row2 = pair->rows[2];
   const int64_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 2);
         const vec v1 = k64_max_load(&state, row1 + at, 2);
         const vec v2 = k64_max_load(&state, row2 + at, 2);
@@ -23553,7 +23426,6 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23570,14 +23442,15 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
   const int64_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
         const vec v2 = k64_max_load(&state, row2 + at, readable);
@@ -23594,7 +23467,6 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -23620,9 +23492,11 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__neon_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int64_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int64_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -23650,17 +23524,17 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   const int64_t* const row3 = pair->rows[3];
   const int64_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct k64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 2);
         const vec v1 = k64_max_load(&state, row1 + at, 2);
-        const vec v2 = k64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 2));
         const vec v3 = k64_max_load(&state, row3 + at, 2);
         const vec v4 = k64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -23669,10 +23543,10 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 2);
         const vec v1 = k64_max_load(&state, row1 + at, 2);
-        const vec v2 = k64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 2));
         const vec v3 = k64_max_load(&state, row3 + at, 2);
         const vec v4 = k64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -23693,13 +23567,14 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 2);
         const vec v1 = k64_max_load(&state, row1 + at, 2);
-        const vec v2 = k64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 2));
         const vec v3 = k64_max_load(&state, row3 + at, 2);
         const vec v4 = k64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -23708,10 +23583,10 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, 2);
         const vec v1 = k64_max_load(&state, row1 + at, 2);
-        const vec v2 = k64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, 2));
         const vec v3 = k64_max_load(&state, row3 + at, 2);
         const vec v4 = k64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -23726,7 +23601,6 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -23744,17 +23618,18 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
   const int64_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
-        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, readable));
         const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -23763,10 +23638,10 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k64_max_load(&state, row0 + at, readable);
         const vec v1 = k64_max_load(&state, row1 + at, readable);
-        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k64_max_load(&state, row2 + at, readable));
         const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -23781,7 +23656,6 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -23807,9 +23681,11 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s2__neon_u2(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int64_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int64_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -24024,6 +23900,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
         k64_max_store(&state, output, out + x, k64_max_fold(v0, v1), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 2);
@@ -24104,6 +23981,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         k64_max_store(&state, output, out + x, k64_max_fold(v0, k64_max_fold(v1, v2)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 2);
@@ -24182,6 +24060,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
         k64_max_store(&state, output, out + x, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 2);
@@ -24310,6 +24189,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const int64_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -24427,6 +24307,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -97,9 +97,9 @@ void simdpool_f32_minpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -112,7 +112,7 @@ void simdpool_f32_minpool_minmax_ukernel_9p__neon_u4(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -142,30 +142,19 @@ void simdpool_f32_minpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_min_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_min_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_min_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_min_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_min_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_min_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_min_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_min_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_min_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_min_load(&state, p + 7 * step, 4);
-        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
-        *partial = done ? f32_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_min_fold(acc[j], f32_min_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_minpool_minmax_ukernel_spans__neon_u4(
@@ -174,8 +163,7 @@ void simdpool_f32_minpool_minmax_ukernel_spans__neon_u4(
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_min_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -185,55 +173,47 @@ void simdpool_f32_minpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_min_fold(acc0, f32_min_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_min_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_min_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_min_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_min_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 4));
-              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 4));
-              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 4));
-              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 4));
-            }
-            f32_min_store(&state, output, out, acc0, 4);
-            f32_min_store(&state, output, out + out1, acc1, 4);
-            f32_min_store(&state, output, out + out2, acc2, 4);
-            f32_min_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, 4));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, 4));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, 4));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -326,15 +306,15 @@ void simdpool_f32_minpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         f32_min_store(&state, output, c, f32_min_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       f32_min_store(&state, output, last, f32_min_fold(v0, v1), 4);
@@ -367,16 +347,16 @@ void simdpool_f32_minpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
         f32_min_store(&state, output, c, f32_min_fold(v0, f32_min_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -412,9 +392,9 @@ void simdpool_f32_minpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -422,7 +402,7 @@ void simdpool_f32_minpool_minmax_ukernel_4p__neon_u4(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -518,14 +498,15 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
         const vec v2 = f32_min_load(&state, row2 + at, 4);
@@ -542,7 +523,6 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -559,14 +539,15 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -583,7 +564,6 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -609,9 +589,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__neon_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -639,17 +621,17 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -658,10 +640,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -682,13 +664,14 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -697,10 +680,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -715,7 +698,6 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -733,17 +715,18 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -752,10 +735,10 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -770,7 +753,6 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -796,9 +778,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__neon_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1013,6 +997,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__neon_u4(
         f32_min_store(&state, output, out + x, f32_min_fold(v0, v1), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -1093,6 +1078,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__neon_u4(
         f32_min_store(&state, output, out + x, f32_min_fold(v0, f32_min_fold(v1, v2)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -1171,6 +1157,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__neon_u4(
         f32_min_store(&state, output, out + x, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -1299,6 +1286,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1416,6 +1404,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1636,14 +1625,15 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
         const vec v2 = f32_min_load(&state, row2 + at, 4);
@@ -1662,7 +1652,6 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1681,14 +1670,15 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
   const float* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -1707,7 +1697,6 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1733,9 +1722,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_5s1__neon_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2021,9 +2012,9 @@ void simdpool_f64_minpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2036,7 +2027,7 @@ void simdpool_f64_minpool_minmax_ukernel_9p__neon_u2(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2066,30 +2057,19 @@ void simdpool_f64_minpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_min_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_min_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64_min_load(&state, p + 0 * step, 2);
-        const vec v1 = f64_min_load(&state, p + 1 * step, 2);
-        const vec v2 = f64_min_load(&state, p + 2 * step, 2);
-        const vec v3 = f64_min_load(&state, p + 3 * step, 2);
-        const vec v4 = f64_min_load(&state, p + 4 * step, 2);
-        const vec v5 = f64_min_load(&state, p + 5 * step, 2);
-        const vec v6 = f64_min_load(&state, p + 6 * step, 2);
-        const vec v7 = f64_min_load(&state, p + 7 * step, 2);
-        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
-        *partial = done ? f64_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_min_fold(acc[j], f64_min_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_minpool_minmax_ukernel_spans__neon_u2(
@@ -2098,8 +2078,7 @@ void simdpool_f64_minpool_minmax_ukernel_spans__neon_u2(
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_min_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2109,55 +2088,47 @@ void simdpool_f64_minpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_min_fold(acc0, f64_min_load(&state, p, least(a.channels, 1)));
-                acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64_min_store(&state, output, out, acc0, least(a.channels, 1));
-              f64_min_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64_min_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64_min_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 2));
-              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 2));
-              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 2));
-              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 2));
-            }
-            f64_min_store(&state, output, out, acc0, 2);
-            f64_min_store(&state, output, out + out1, acc1, 2);
-            f64_min_store(&state, output, out + out2, acc2, 2);
-            f64_min_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, 2));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, 2));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, 2));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -2228,15 +2199,15 @@ void simdpool_f64_minpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         f64_min_store(&state, output, c, f64_min_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       f64_min_store(&state, output, last, f64_min_fold(v0, v1), 2);
@@ -2269,16 +2240,16 @@ void simdpool_f64_minpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
         f64_min_store(&state, output, c, f64_min_fold(v0, f64_min_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2314,9 +2285,9 @@ void simdpool_f64_minpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2324,7 +2295,7 @@ void simdpool_f64_minpool_minmax_ukernel_4p__neon_u2(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2420,14 +2391,15 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
         const vec v2 = f64_min_load(&state, row2 + at, 2);
@@ -2444,7 +2416,6 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2461,14 +2432,15 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -2485,7 +2457,6 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2511,9 +2482,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__neon_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2541,17 +2514,17 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2560,10 +2533,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2584,13 +2557,14 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2599,10 +2573,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2617,7 +2591,6 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2635,17 +2608,18 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2654,10 +2628,10 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2672,7 +2646,6 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2698,9 +2671,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__neon_u2(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2915,6 +2890,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__neon_u2(
         f64_min_store(&state, output, out + x, f64_min_fold(v0, v1), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -2995,6 +2971,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__neon_u2(
         f64_min_store(&state, output, out + x, f64_min_fold(v0, f64_min_fold(v1, v2)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -3073,6 +3050,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__neon_u2(
         f64_min_store(&state, output, out + x, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -3201,6 +3179,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3318,6 +3297,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3538,14 +3518,15 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
         const vec v2 = f64_min_load(&state, row2 + at, 2);
@@ -3564,7 +3545,6 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3583,14 +3563,15 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
   const double* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -3609,7 +3590,6 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3635,9 +3615,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_5s1__neon_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);

@@ -7,21 +7,28 @@
 
 struct u8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = 0;
   return (struct u8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -54,15 +61,19 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 8);
 }
@@ -116,9 +127,9 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -131,7 +142,7 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__neon_u8(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -161,30 +172,19 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_sum_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_sum_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = u8_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = u8_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = u8_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = u8_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = u8_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = u8_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = u8_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = u8_sum_load(&state, p + 7 * step, 8);
-        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
-        *partial = done ? u8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
@@ -193,8 +193,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -204,55 +203,47 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              u8_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
-            }
-            u8_sum_store(&state, output, out, acc0, 8);
-            u8_sum_store(&state, output, out + out1, acc1, 8);
-            u8_sum_store(&state, output, out + out2, acc2, 8);
-            u8_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 8));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 8));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 8));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -343,14 +334,14 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         u8_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       u8_sum_store(&state, output, last, v0, 8);
     }
@@ -370,9 +361,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -382,69 +371,58 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u8_sum_flush(totals[i + 0], acc0);
-              u8_sum_flush(totals[i + 1], acc1);
-              u8_sum_flush(totals[i + 2], acc2);
-              u8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u8_sum_flush(totals[i + 0], acc0);
-            u8_sum_flush(totals[i + 1], acc1);
-            u8_sum_flush(totals[i + 2], acc2);
-            u8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 8));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 8));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 8));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -496,15 +474,15 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       u8_sum_store(&state, output, last, u8_sum_fold(v0, v1), 8);
@@ -536,16 +514,16 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, u8_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -580,9 +558,9 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -590,7 +568,7 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__neon_u8(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -683,26 +661,23 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = u8_sum_load(&state, row2 + at, 8);
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -715,7 +690,6 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -736,14 +710,15 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -760,7 +735,6 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -787,9 +761,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -813,41 +790,36 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -866,27 +838,28 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -899,7 +872,6 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -922,14 +894,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -941,7 +914,7 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -959,7 +932,6 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -986,9 +958,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1195,6 +1170,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
@@ -1265,6 +1241,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1333,6 +1310,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__neon_u8(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
@@ -1462,6 +1440,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 16;
@@ -1579,6 +1558,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1794,32 +1774,27 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
-        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = u8_sum_load(&state, row2 + at, 8);
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
+        const vec v5 = u8_sum_load(&state, row5 + at, 8);
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1832,7 +1807,6 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1857,14 +1831,15 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -1883,7 +1858,6 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1910,9 +1884,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2108,21 +2085,28 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__neon_u8(
 
 struct s8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = shifts ? 0 : 128 * divisor;
   return (struct s8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(128 * params->scale.u16 + params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -2155,16 +2139,20 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie. Adding 128 to the mean keeps all this unsigned.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
-  v = v_sub_16(v, v_splat_16(128));
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
+  v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 8);
 }
@@ -2218,9 +2206,9 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2233,7 +2221,7 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__neon_u8(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2263,30 +2251,19 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__neon_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_sum_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_sum_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s8_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = s8_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = s8_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = s8_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = s8_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = s8_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = s8_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = s8_sum_load(&state, p + 7 * step, 8);
-        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
-        *partial = done ? s8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
@@ -2295,8 +2272,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2306,55 +2282,47 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s8_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
-            }
-            s8_sum_store(&state, output, out, acc0, 8);
-            s8_sum_store(&state, output, out + out1, acc1, 8);
-            s8_sum_store(&state, output, out + out2, acc2, 8);
-            s8_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 8));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 8));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 8));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -2445,14 +2413,14 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         s8_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       s8_sum_store(&state, output, last, v0, 8);
     }
@@ -2472,9 +2440,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2484,69 +2450,58 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s8_sum_flush(totals[i + 0], acc0);
-              s8_sum_flush(totals[i + 1], acc1);
-              s8_sum_flush(totals[i + 2], acc2);
-              s8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s8_sum_flush(totals[i + 0], acc0);
-            s8_sum_flush(totals[i + 1], acc1);
-            s8_sum_flush(totals[i + 2], acc2);
-            s8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 8));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 8));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 8));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -2598,15 +2553,15 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       s8_sum_store(&state, output, last, s8_sum_fold(v0, v1), 8);
@@ -2638,16 +2593,16 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, s8_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2682,9 +2637,9 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2692,7 +2647,7 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__neon_u8(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2785,26 +2740,23 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = s8_sum_load(&state, row2 + at, 8);
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2817,7 +2769,6 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2838,14 +2789,15 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -2862,7 +2814,6 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2889,9 +2840,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2915,41 +2869,36 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2968,27 +2917,28 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3001,7 +2951,6 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -3024,14 +2973,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -3043,7 +2993,7 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -3061,7 +3011,6 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -3088,9 +3037,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3297,6 +3249,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
@@ -3367,6 +3320,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3435,6 +3389,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__neon_u8(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
@@ -3564,6 +3519,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 16;
@@ -3681,6 +3637,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3889,12 +3846,13 @@ struct u16_sum {
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct u16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -3982,9 +3940,9 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -3997,7 +3955,7 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__neon_u4(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4027,30 +3985,19 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = u16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = u16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = u16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = u16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = u16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = u16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = u16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = u16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
-        *partial = done ? u16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
@@ -4059,8 +4006,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4070,55 +4016,47 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              u16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
-            }
-            u16_sum_store(&state, output, out, acc0, 4);
-            u16_sum_store(&state, output, out + out1, acc1, 4);
-            u16_sum_store(&state, output, out + out2, acc2, 4);
-            u16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 4));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 4));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 4));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -4209,14 +4147,14 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         u16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       u16_sum_store(&state, output, last, v0, 4);
     }
@@ -4236,9 +4174,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4248,69 +4184,58 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u16_sum_flush(totals[i + 0], acc0);
-              u16_sum_flush(totals[i + 1], acc1);
-              u16_sum_flush(totals[i + 2], acc2);
-              u16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u16_sum_flush(totals[i + 0], acc0);
-            u16_sum_flush(totals[i + 1], acc1);
-            u16_sum_flush(totals[i + 2], acc2);
-            u16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 4));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 4));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 4));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -4365,15 +4290,15 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       u16_sum_store(&state, output, last, u16_sum_fold(v0, v1), 4);
@@ -4405,16 +4330,16 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, u16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4449,9 +4374,9 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4459,7 +4384,7 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__neon_u4(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4552,26 +4477,23 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = u16_sum_load(&state, row2 + at, 4);
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4584,7 +4506,6 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4605,14 +4526,15 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4629,7 +4551,6 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4656,9 +4577,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4682,41 +4606,36 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4735,27 +4654,28 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4768,7 +4688,6 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4791,14 +4710,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4810,7 +4730,7 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4828,7 +4748,6 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4855,9 +4774,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5064,6 +4986,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -5134,6 +5057,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -5202,6 +5126,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -5330,6 +5255,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5447,6 +5373,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5655,12 +5582,13 @@ struct s16_sum {
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct s16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -5748,9 +5676,9 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5763,7 +5691,7 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__neon_u4(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5793,30 +5721,19 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_sum_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_sum_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = s16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = s16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = s16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = s16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = s16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = s16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = s16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = s16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
-        *partial = done ? s16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
@@ -5825,8 +5742,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5836,55 +5752,47 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              s16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
-            }
-            s16_sum_store(&state, output, out, acc0, 4);
-            s16_sum_store(&state, output, out + out1, acc1, 4);
-            s16_sum_store(&state, output, out + out2, acc2, 4);
-            s16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 4));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 4));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 4));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -5975,14 +5883,14 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         s16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       s16_sum_store(&state, output, last, v0, 4);
     }
@@ -6002,9 +5910,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6014,69 +5920,58 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s16_sum_flush(totals[i + 0], acc0);
-              s16_sum_flush(totals[i + 1], acc1);
-              s16_sum_flush(totals[i + 2], acc2);
-              s16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s16_sum_flush(totals[i + 0], acc0);
-            s16_sum_flush(totals[i + 1], acc1);
-            s16_sum_flush(totals[i + 2], acc2);
-            s16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 4));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 4));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 4));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -6131,15 +6026,15 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       s16_sum_store(&state, output, last, s16_sum_fold(v0, v1), 4);
@@ -6171,16 +6066,16 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, s16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -6215,9 +6110,9 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -6225,7 +6120,7 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__neon_u4(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -6318,26 +6213,23 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = s16_sum_load(&state, row2 + at, 4);
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6350,7 +6242,6 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6371,14 +6262,15 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6395,7 +6287,6 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -6422,9 +6313,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6448,41 +6342,36 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6501,27 +6390,28 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6534,7 +6424,6 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6557,14 +6446,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6576,7 +6466,7 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6594,7 +6484,6 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6621,9 +6510,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6830,6 +6722,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6900,6 +6793,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6968,6 +6862,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -7096,6 +6991,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7213,6 +7109,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7421,12 +7318,13 @@ struct f16_sum {
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -7514,9 +7412,9 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7529,7 +7427,7 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__neon_u4(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, f16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7559,30 +7457,19 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
-        *partial = done ? f16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
@@ -7591,8 +7478,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7602,55 +7488,47 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 4));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 4));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 4));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 4));
-            }
-            f16_sum_store(&state, output, out, acc0, 4);
-            f16_sum_store(&state, output, out + out1, acc1, 4);
-            f16_sum_store(&state, output, out + out2, acc2, 4);
-            f16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 4));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 4));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 4));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -7741,14 +7619,14 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         f16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       f16_sum_store(&state, output, last, v0, 4);
     }
@@ -7768,9 +7646,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7780,69 +7656,58 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f16_sum_flush(totals[i + 0], acc0);
-              f16_sum_flush(totals[i + 1], acc1);
-              f16_sum_flush(totals[i + 2], acc2);
-              f16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 4));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 4));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 4));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16_sum_flush(totals[i + 0], acc0);
-            f16_sum_flush(totals[i + 1], acc1);
-            f16_sum_flush(totals[i + 2], acc2);
-            f16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 4));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 4));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 4));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -7897,15 +7762,15 @@ void simdpool_f16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         f16_sum_store(&state, output, c, f16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       f16_sum_store(&state, output, last, f16_sum_fold(v0, v1), 4);
@@ -7937,16 +7802,16 @@ void simdpool_f16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         f16_sum_store(&state, output, c, f16_sum_fold(v0, f16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7981,9 +7846,9 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7991,7 +7856,7 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__neon_u4(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -8084,26 +7949,23 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 4);
+        const vec v1 = f16_sum_load(&state, row1 + at, 4);
+        const vec v2 = f16_sum_load(&state, row2 + at, 4);
+        const vec v3 = f16_sum_load(&state, row3 + at, 4);
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8116,7 +7978,6 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8137,14 +7998,15 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8161,7 +8023,6 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -8188,9 +8049,12 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8214,41 +8078,36 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 4);
+        const vec v1 = f16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = f16_sum_load(&state, row3 + at, 4);
+        const vec v4 = f16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 4);
+        const vec v1 = f16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = f16_sum_load(&state, row3 + at, 4);
+        const vec v4 = f16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8267,27 +8126,28 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 4);
+        const vec v1 = f16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = f16_sum_load(&state, row3 + at, 4);
+        const vec v4 = f16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f16_sum_load(&state, row0 + at, 4);
+        const vec v1 = f16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = f16_sum_load(&state, row3 + at, 4);
+        const vec v4 = f16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8300,7 +8160,6 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8323,14 +8182,15 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8342,7 +8202,7 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
@@ -8360,7 +8220,6 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -8387,9 +8246,12 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8596,6 +8458,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 4);
@@ -8666,6 +8529,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 4);
@@ -8734,6 +8598,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 4);
@@ -8862,6 +8727,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8979,6 +8845,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9247,6 +9114,433 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 4 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_fan_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        f16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 4 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 4 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 4 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 4 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+      vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 8));
+      vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 8));
+      vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 8));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_fan_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        f16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 8. A lane makes an even cell and the odd one after it.
+struct f16_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct f16_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f16_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f16_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 4);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        if (rows->has_cell[0]) {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_zip_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f16_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 8);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 8, i++, window += 4) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 4));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f16_sum_zip2s2_middle : f16_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 8. A lane makes an even cell and the odd one after it.
+struct f16_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct f16_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f16_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+        vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 8));
+        vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 8));
+        vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f16_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 4);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 4);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
+        vec value01 = f16_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 8));
+        vec value10 = f16_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 8));
+        vec value11 = f16_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        if (rows->has_cell[0]) {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_zip_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f16_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 8);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 8, i++, window += 4) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 4));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f16_sum_zip3s2_middle : f16_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
@@ -9255,12 +9549,13 @@ struct bf16_sum {
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct bf16_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -9348,9 +9643,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -9363,7 +9658,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__neon_u4(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -9393,30 +9688,19 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = bf16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = bf16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = bf16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = bf16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = bf16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = bf16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = bf16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = bf16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
-        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
@@ -9425,8 +9709,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9436,55 +9719,47 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              bf16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
-            }
-            bf16_sum_store(&state, output, out, acc0, 4);
-            bf16_sum_store(&state, output, out + out1, acc1, 4);
-            bf16_sum_store(&state, output, out + out2, acc2, 4);
-            bf16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 4));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 4));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 4));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -9575,14 +9850,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       bf16_sum_store(&state, output, last, v0, 4);
     }
@@ -9602,9 +9877,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9614,69 +9887,58 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16_sum_flush(totals[i + 0], acc0);
-              bf16_sum_flush(totals[i + 1], acc1);
-              bf16_sum_flush(totals[i + 2], acc2);
-              bf16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16_sum_flush(totals[i + 0], acc0);
-            bf16_sum_flush(totals[i + 1], acc1);
-            bf16_sum_flush(totals[i + 2], acc2);
-            bf16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 4));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 4));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 4));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -9731,15 +9993,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       bf16_sum_store(&state, output, last, bf16_sum_fold(v0, v1), 4);
@@ -9771,16 +10033,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, bf16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -9815,9 +10077,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -9825,7 +10087,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__neon_u4(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -9918,26 +10180,23 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = bf16_sum_load(&state, row2 + at, 4);
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9950,7 +10209,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9971,14 +10229,15 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -9995,7 +10254,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10022,9 +10280,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10048,41 +10309,36 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10101,27 +10357,28 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10134,7 +10391,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10157,14 +10413,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10176,7 +10433,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -10194,7 +10451,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -10221,9 +10477,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10430,6 +10689,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -10500,6 +10760,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -10568,6 +10829,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -10696,6 +10958,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10813,6 +11076,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11081,6 +11345,433 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 4 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fan_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        bf16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 4 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 4 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 4 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 4 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+      vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 8));
+      vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 8));
+      vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 8));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fan_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        bf16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 8. A lane makes an even cell and the odd one after it.
+struct bf16_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct bf16_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void bf16_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void bf16_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 4);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        if (rows->has_cell[0]) {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_zip_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct bf16_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 8);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 8, i++, window += 4) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 4));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? bf16_sum_zip2s2_middle : bf16_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 8. A lane makes an even cell and the odd one after it.
+struct bf16_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct bf16_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void bf16_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+        vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 8));
+        vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 8));
+        vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void bf16_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct bf16_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const uint16_t *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 4);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 4);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const uint16_t* input = (const uint16_t*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
+        vec value01 = bf16_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 8));
+        vec value10 = bf16_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 8));
+        vec value11 = bf16_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        if (rows->has_cell[0]) {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_zip_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct bf16_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 8);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const uint16_t*) io->input - (const uint16_t*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 8, i++, window += 4) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 4));
+      }
+    }
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - (const uint16_t*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? bf16_sum_zip3s2_middle : bf16_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
@@ -11089,12 +11780,13 @@ struct f32_sum {
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f32_sum) {
       .factor = v_splat_32(params->factor.u32),
       .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -11178,9 +11870,9 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -11193,7 +11885,7 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__neon_u4(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -11223,30 +11915,19 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
-        *partial = done ? f32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
@@ -11255,8 +11936,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11266,55 +11946,47 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
-            }
-            f32_sum_store(&state, output, out, acc0, 4);
-            f32_sum_store(&state, output, out + out1, acc1, 4);
-            f32_sum_store(&state, output, out + out2, acc2, 4);
-            f32_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 4));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 4));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 4));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -11405,14 +12077,14 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         f32_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       f32_sum_store(&state, output, last, v0, 4);
     }
@@ -11432,9 +12104,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11444,69 +12114,58 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32_sum_flush(totals[i + 0], acc0);
-              f32_sum_flush(totals[i + 1], acc1);
-              f32_sum_flush(totals[i + 2], acc2);
-              f32_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32_sum_flush(totals[i + 0], acc0);
-            f32_sum_flush(totals[i + 1], acc1);
-            f32_sum_flush(totals[i + 2], acc2);
-            f32_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 4));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 4));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 4));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -11561,15 +12220,15 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       f32_sum_store(&state, output, last, f32_sum_fold(v0, v1), 4);
@@ -11601,16 +12260,16 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -11645,9 +12304,9 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -11655,7 +12314,7 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__neon_u4(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -11748,26 +12407,23 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = f32_sum_load(&state, row2 + at, 4);
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11780,7 +12436,6 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11801,14 +12456,15 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -11825,7 +12481,6 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11852,9 +12507,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__neon_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11878,41 +12536,36 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11931,27 +12584,28 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11964,7 +12618,6 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -11987,14 +12640,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12006,7 +12660,7 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12024,7 +12678,6 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12051,9 +12704,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__neon_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12268,6 +12924,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         f32_sum_store(&state, output, out + x, f32_sum_fold(v0, v1), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -12348,6 +13005,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         f32_sum_store(&state, output, out + x, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -12426,6 +13084,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
         f32_sum_store(&state, output, out + x, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 4);
       }
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -12554,6 +13213,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12671,6 +13331,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12886,32 +13547,27 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
-        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = f32_sum_load(&state, row2 + at, 4);
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
+        const vec v5 = f32_sum_load(&state, row5 + at, 4);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12924,7 +13580,6 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12949,14 +13604,15 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -12975,7 +13631,6 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13002,9 +13657,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__neon_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13264,6 +13922,433 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__neon_u4(
   }
 }
 
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_sum_fan2s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 4 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_fan_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 2), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 2);
+        f32_sum_fan2s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_sum_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 4 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 4 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 4 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 4 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 16));
+      const vec sum00 = v_select_32(has00, value00, v_zero());
+      const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+      const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_fan_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        f32_sum_fan3s2(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 8. A lane makes an even cell and the odd one after it.
+struct f32_sum_zip2s2 {
+  ptrdiff_t first, cells;
+  struct f32_sum_zip2s2_strip {
+    mask32 has_window[1];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f32_sum_zip2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f32_sum_zip2s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip2s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const float *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 4);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        if (rows->has_cell[0]) {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_zip_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f32_sum_zip2s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 8);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const float*) io->input - (const float*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 8, i++, window += 4) {
+      const bool in_order = true;
+      for (int j = 0; j < 1; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 4));
+      }
+    }
+    const ptrdiff_t ahead = (const float*) io->input_end - (const float*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 2);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0];
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f32_sum_zip2s2_middle : f32_sum_zip2s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
+// Some of a row's cells, from `first` on, in strips of 8. A lane makes an even cell and the odd one after it.
+struct f32_sum_zip3s2 {
+  ptrdiff_t first, cells;
+  struct f32_sum_zip3s2_strip {
+    mask32 has_window[2];
+  } strips[32];
+};
+
+// All of `rows` in so many planes.
+OUT_OF_LINE void f32_sum_zip3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+        vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 16));
+        vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 16));
+        vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+// All of `rows` in so many planes, where a window or a cell may be missing, or a load leave the buffer.
+OUT_OF_LINE void f32_sum_zip3s2_edge(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, const struct blocks* rows, const struct f32_sum_zip3s2* part) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const float *const input_begin = io->input_begin, *const input_end = io->input_end;
+  const mask32 has_row0 = m_between_32(0, rows->has_window[0] * 4);
+  const mask32 has_row1 = m_between_32(0, rows->has_window[1] * 4);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  void* const output = io->output;
+  const ptrdiff_t last = (part->cells - 1) / 8 * 4, tail = part->cells - 2 * last;
+  // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
+  const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
+  for (; planes > 0; planes--, plane++) {
+    const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
+    const float* input = (const float*) io->input + first;
+    ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
+    for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
+      const ptrdiff_t out1 = out0 - output_stride;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0;; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = has_row0 & strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = has_row0 & strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = has_row1 & strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = has_row1 & strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
+        vec value01 = f32_sum_decode(&state, v_load_within(input + at01, input_begin, input_end, 16));
+        vec value10 = f32_sum_decode(&state, v_load_within(input + at10, input_begin, input_end, 16));
+        vec value11 = f32_sum_decode(&state, v_load_within(input + at11, input_begin, input_end, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        if (x == last) {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
+            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), tail - 4);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
+            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), tail - 4);
+          }
+          break;
+        }
+        if (rows->has_cell[1]) {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        if (rows->has_cell[0]) {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
+      }
+    }
+  }
+
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_zip_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
+  struct f32_sum_zip3s2 part;
+  for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
+    part.cells = least(a->across.outputs - part.first, 32 * 8);
+    ptrdiff_t window = (part.first + a->across.before) / 2;
+    const ptrdiff_t behind UNUSED = (const float*) io->input - (const float*) io->input_begin + window;
+    for (ptrdiff_t x = 0, i = 0; x < part.cells; x += 8, i++, window += 4) {
+      const bool in_order = a->across.before & 1;
+      for (int j = 0; j < 2; j++) {
+        const ptrdiff_t first = window + (in_order ? j : -j);
+        part.strips[i].has_window[j] = m_between_32(first < 0, within(a->across.inputs - first, 4));
+      }
+    }
+    const ptrdiff_t ahead = (const float*) io->input_end - (const float*) io->input - window - 1;
+
+    for (ptrdiff_t plane = 0; plane < a->planes.count; plane += group) {
+      const ptrdiff_t planes = least(group, a->planes.count - plane);
+      const ptrdiff_t lowest = plane * a->planes.input, highest = lowest + (planes - 1) * a->planes.input;
+      struct blocks rows;
+      for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y += rows.count) {
+        rows = blocks_from(&a->down, y, 3);
+        bool is_plain = rows.has_cell[0] && rows.has_cell[1] && rows.has_window[0] && rows.has_window[1] && behind + lowest + rows.input[1] > 0;
+        // Only the rows at either end of the buffer need checks.
+        const ptrdiff_t spare = ahead - highest - rows.input[0];
+        if (spare < 0) is_plain = false;
+        else if (!is_plain) rows.count = 1;
+        else if ((rows.count - 1) * a->down.input_stride > spare) rows.count = spare / a->down.input_stride + 1;
+        (is_plain ? f32_sum_zip3s2_middle : f32_sum_zip3s2_edge)(args, io, params, plane, planes, &rows, &part);
+      }
+    }
+  }
+}
+
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
@@ -13272,12 +14357,13 @@ struct f64_sum {
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   return (struct f64_sum) {
       .factor = v_splat_64(params->factor.u64),
       .factor_rest = v_splat_64(params->factor_rest.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -13354,9 +14440,9 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -13369,7 +14455,7 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__neon_u2(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -13399,30 +14485,19 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = f64_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = f64_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = f64_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = f64_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = f64_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = f64_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = f64_sum_load(&state, p + 7 * step, 2);
-        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
-        *partial = done ? f64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
@@ -13431,8 +14506,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13442,55 +14516,47 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 2));
-              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 2));
-              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 2));
-              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 2));
-            }
-            f64_sum_store(&state, output, out, acc0, 2);
-            f64_sum_store(&state, output, out + out1, acc1, 2);
-            f64_sum_store(&state, output, out + out2, acc2, 2);
-            f64_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, 2));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, 2));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, 2));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -13559,14 +14625,14 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         f64_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       f64_sum_store(&state, output, last, v0, 2);
     }
@@ -13595,15 +14661,15 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       f64_sum_store(&state, output, last, f64_sum_fold(v0, v1), 2);
@@ -13635,16 +14701,16 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -13679,9 +14745,9 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -13689,7 +14755,7 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__neon_u2(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -13782,26 +14848,23 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = f64_sum_load(&state, row2 + at, 2);
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13814,7 +14877,6 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13835,14 +14897,15 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -13859,7 +14922,6 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -13886,9 +14948,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__neon_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13912,41 +14977,36 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13965,27 +15025,28 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13998,7 +15059,6 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14021,14 +15081,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14040,7 +15101,7 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -14058,7 +15119,6 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14085,9 +15145,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__neon_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14302,6 +15365,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
         f64_sum_store(&state, output, out + x, f64_sum_fold(v0, v1), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -14382,6 +15446,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         f64_sum_store(&state, output, out + x, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -14460,6 +15525,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
         f64_sum_store(&state, output, out + x, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 2);
       }
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -14588,6 +15654,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14705,6 +15772,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15054,9 +16122,9 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -15069,7 +16137,7 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__neon_u2(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -15099,30 +16167,19 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u32_sum_eights(
-    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u32_sum_sixteen(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const uint32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = u32_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = u32_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = u32_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = u32_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = u32_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = u32_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = u32_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = u32_sum_load(&state, p + 7 * step, 2);
-        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
-        *partial = done ? u32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
@@ -15131,8 +16188,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u32_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15142,55 +16198,47 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 8) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              u32_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 2));
-              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 2));
-              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 2));
-              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 2));
-            }
-            u32_sum_store(&state, output, out, acc0, 2);
-            u32_sum_store(&state, output, out + out1, acc1, 2);
-            u32_sum_store(&state, output, out + out2, acc2, 2);
-            u32_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[16];
+        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, 2));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, 2));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, 2));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -15259,14 +16307,14 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         u32_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       u32_sum_store(&state, output, last, v0, 2);
     }
@@ -15295,15 +16343,15 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       u32_sum_store(&state, output, last, u32_sum_fold(v0, v1), 2);
@@ -15335,16 +16383,16 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, u32_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -15379,9 +16427,9 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -15389,7 +16437,7 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__neon_u2(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -15490,9 +16538,9 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -15505,7 +16553,7 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__neon_u2(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -15535,30 +16583,19 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s32_sum_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s32_sum_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = s32_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = s32_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = s32_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = s32_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = s32_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = s32_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = s32_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = s32_sum_load(&state, p + 7 * step, 2);
-        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
-        *partial = done ? s32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
@@ -15567,8 +16604,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s32_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15578,55 +16614,47 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 8) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              s32_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 2));
-              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 2));
-              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 2));
-              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 2));
-            }
-            s32_sum_store(&state, output, out, acc0, 2);
-            s32_sum_store(&state, output, out + out1, acc1, 2);
-            s32_sum_store(&state, output, out + out2, acc2, 2);
-            s32_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, 2));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, 2));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, 2));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -15695,14 +16723,14 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         s32_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       s32_sum_store(&state, output, last, v0, 2);
     }
@@ -15731,15 +16759,15 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       s32_sum_store(&state, output, last, s32_sum_fold(v0, v1), 2);
@@ -15771,16 +16799,16 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, s32_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -15815,9 +16843,9 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -15825,7 +16853,7 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__neon_u2(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -15926,9 +16954,9 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -15941,7 +16969,7 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__neon_u2(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -15971,30 +16999,19 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = s64_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = s64_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = s64_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = s64_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = s64_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = s64_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = s64_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = s64_sum_load(&state, p + 7 * step, 2);
-        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
-        *partial = done ? s64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
@@ -16003,8 +17020,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16014,55 +17030,47 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              s64_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
-              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
-              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
-              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
-            }
-            s64_sum_store(&state, output, out, acc0, 2);
-            s64_sum_store(&state, output, out + out1, acc1, 2);
-            s64_sum_store(&state, output, out + out2, acc2, 2);
-            s64_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, 2));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, 2));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, 2));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -16131,14 +17139,14 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       s64_sum_store(&state, output, last, v0, 2);
     }
@@ -16167,15 +17175,15 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       s64_sum_store(&state, output, last, s64_sum_fold(v0, v1), 2);
@@ -16207,16 +17215,16 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16251,9 +17259,9 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16261,7 +17269,7 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__neon_u2(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16362,9 +17370,9 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 2);
         const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 2);
@@ -16377,7 +17385,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__neon_u2(
         f32wide_sum_store(&state, output, c, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
       const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 2);
       const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 2);
@@ -16421,14 +17429,14 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         f32wide_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
       f32wide_sum_store(&state, output, last, v0, 2);
     }
@@ -16533,9 +17541,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16548,7 +17556,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__neon_u2(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16578,30 +17586,19 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64half_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64half_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = s64half_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = s64half_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = s64half_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = s64half_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = s64half_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = s64half_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = s64half_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = s64half_sum_load(&state, p + 7 * step, 2);
-        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
-        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64half_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
@@ -16610,8 +17607,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64half_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16621,55 +17617,47 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              s64half_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 2));
-              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 2));
-              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 2));
-              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 2));
-            }
-            s64half_sum_store(&state, output, out, acc0, 2);
-            s64half_sum_store(&state, output, out + out1, acc1, 2);
-            s64half_sum_store(&state, output, out + out2, acc2, 2);
-            s64half_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, 2));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, 2));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, 2));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -16738,14 +17726,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64half_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       s64half_sum_store(&state, output, last, v0, 2);
     }
@@ -16774,15 +17762,15 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       s64half_sum_store(&state, output, last, s64half_sum_fold(v0, v1), 2);
@@ -16814,16 +17802,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16858,9 +17846,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16868,7 +17856,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__neon_u2(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -16908,7 +17896,7 @@ INLINE vec f16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f16nan_sum_decode(const struct f16nan_sum* state, vec v) {
-  v = v_f16_to_f32(v);
+  v = v_held(v_f16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -16984,9 +17972,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -16999,7 +17987,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__neon_u4(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, f16nan_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -17029,30 +18017,19 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
-        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
@@ -17061,8 +18038,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17072,55 +18048,47 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f16nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 4));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 4));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 4));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 4));
-            }
-            f16nan_sum_store(&state, output, out, acc0, 4);
-            f16nan_sum_store(&state, output, out + out1, acc1, 4);
-            f16nan_sum_store(&state, output, out + out2, acc2, 4);
-            f16nan_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 4));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 4));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 4));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -17211,14 +18179,14 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         f16nan_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       f16nan_sum_store(&state, output, last, v0, 4);
     }
@@ -17238,9 +18206,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17250,69 +18216,58 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f16nan_sum_flush(totals[i + 0], acc0);
-              f16nan_sum_flush(totals[i + 1], acc1);
-              f16nan_sum_flush(totals[i + 2], acc2);
-              f16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 4));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 4));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 4));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16nan_sum_flush(totals[i + 0], acc0);
-            f16nan_sum_flush(totals[i + 1], acc1);
-            f16nan_sum_flush(totals[i + 2], acc2);
-            f16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 4));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 4));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 4));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -17367,15 +18322,15 @@ void simdpool_f16nan_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       f16nan_sum_store(&state, output, last, f16nan_sum_fold(v0, v1), 4);
@@ -17407,16 +18362,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(v0, f16nan_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -17451,9 +18406,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -17461,7 +18416,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__neon_u4(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -17501,7 +18456,7 @@ INLINE vec bf16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec bf16nan_sum_decode(const struct bf16nan_sum* state, vec v) {
-  v = v_bf16_to_f32(v);
+  v = v_held(v_bf16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -17577,9 +18532,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -17592,7 +18547,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__neon_u4(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -17622,30 +18577,19 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 4);
-        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
-        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
@@ -17654,8 +18598,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17665,55 +18608,47 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
-            }
-            bf16nan_sum_store(&state, output, out, acc0, 4);
-            bf16nan_sum_store(&state, output, out + out1, acc1, 4);
-            bf16nan_sum_store(&state, output, out + out2, acc2, 4);
-            bf16nan_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 4));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 4));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 4));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -17804,14 +18739,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16nan_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       bf16nan_sum_store(&state, output, last, v0, 4);
     }
@@ -17831,9 +18766,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17843,69 +18776,58 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16nan_sum_flush(totals[i + 0], acc0);
-              bf16nan_sum_flush(totals[i + 1], acc1);
-              bf16nan_sum_flush(totals[i + 2], acc2);
-              bf16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16nan_sum_flush(totals[i + 0], acc0);
-            bf16nan_sum_flush(totals[i + 1], acc1);
-            bf16nan_sum_flush(totals[i + 2], acc2);
-            bf16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 4));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 4));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 4));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -17960,15 +18882,15 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       bf16nan_sum_store(&state, output, last, bf16nan_sum_fold(v0, v1), 4);
@@ -18000,16 +18922,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, bf16nan_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -18044,9 +18966,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -18054,7 +18976,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__neon_u4(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -18094,6 +19016,7 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -18169,9 +19092,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -18184,7 +19107,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__neon_u4(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -18214,30 +19137,19 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__neon_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32nan_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32nan_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
-        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
@@ -18246,8 +19158,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18257,55 +19168,47 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
-            }
-            f32nan_sum_store(&state, output, out, acc0, 4);
-            f32nan_sum_store(&state, output, out + out1, acc1, 4);
-            f32nan_sum_store(&state, output, out + out2, acc2, 4);
-            f32nan_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 4));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 4));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 4));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -18396,14 +19299,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         f32nan_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       f32nan_sum_store(&state, output, last, v0, 4);
     }
@@ -18423,9 +19326,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18435,69 +19336,58 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32nan_sum_flush(totals[i + 0], acc0);
-              f32nan_sum_flush(totals[i + 1], acc1);
-              f32nan_sum_flush(totals[i + 2], acc2);
-              f32nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32nan_sum_flush(totals[i + 0], acc0);
-            f32nan_sum_flush(totals[i + 1], acc1);
-            f32nan_sum_flush(totals[i + 2], acc2);
-            f32nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 4));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 4));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 4));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -18552,15 +19442,15 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       f32nan_sum_store(&state, output, last, f32nan_sum_fold(v0, v1), 4);
@@ -18592,16 +19482,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -18636,9 +19526,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -18646,7 +19536,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__neon_u4(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -18686,6 +19576,7 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -18754,9 +19645,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -18769,7 +19660,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__neon_u2(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -18799,30 +19690,19 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__neon_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64nan_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64nan_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 2);
-        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
-        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
@@ -18831,8 +19711,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64nan_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18842,55 +19721,47 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64nan_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 2));
-              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 2));
-              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 2));
-              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 2));
-            }
-            f64nan_sum_store(&state, output, out, acc0, 2);
-            f64nan_sum_store(&state, output, out + out1, acc1, 2);
-            f64nan_sum_store(&state, output, out + out2, acc2, 2);
-            f64nan_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, 2));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, 2));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, 2));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -18959,14 +19830,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         f64nan_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       f64nan_sum_store(&state, output, last, v0, 2);
     }
@@ -18995,15 +19866,15 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       f64nan_sum_store(&state, output, last, f64nan_sum_fold(v0, v1), 2);
@@ -19035,16 +19906,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -19079,9 +19950,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -19089,7 +19960,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__neon_u2(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);

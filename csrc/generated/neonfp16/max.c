@@ -97,9 +97,9 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -112,7 +112,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neonfp16_u8(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -142,30 +142,19 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neonfp16_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = f16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = f16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = f16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = f16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = f16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = f16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = f16_max_load(&state, p + 7 * step, 8);
-        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
-        *partial = done ? f16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_max_fold(acc[j], f16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
@@ -174,8 +163,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -185,55 +173,47 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 8));
-              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 8));
-              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 8));
-              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 8));
-            }
-            f16_max_store(&state, output, out, acc0, 8);
-            f16_max_store(&state, output, out + out1, acc1, 8);
-            f16_max_store(&state, output, out + out2, acc2, 8);
-            f16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 8));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 8));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 8));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -330,15 +310,15 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         f16_max_store(&state, output, c, f16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       f16_max_store(&state, output, last, f16_max_fold(v0, v1), 8);
@@ -371,16 +351,16 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         f16_max_store(&state, output, c, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -416,9 +396,9 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -426,7 +406,7 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__neonfp16_u8(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -522,14 +502,15 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
         const vec v2 = f16_max_load(&state, row2 + at, 8);
@@ -546,7 +527,6 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -563,14 +543,15 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -587,7 +568,6 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -613,9 +593,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neonfp16_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -643,17 +625,17 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -662,10 +644,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -686,13 +668,14 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -701,10 +684,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -719,7 +702,6 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -737,17 +719,18 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -756,10 +739,10 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -774,7 +757,6 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -800,9 +782,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neonfp16_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1017,6 +1001,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
         f16_max_store(&state, output, out + x, f16_max_fold(v0, v1), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -1097,6 +1082,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
         f16_max_store(&state, output, out + x, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -1175,6 +1161,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neonfp16_u8(
         f16_max_store(&state, output, out + x, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
       }
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -1303,6 +1290,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1420,6 +1408,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1640,14 +1629,15 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
         const vec v2 = f16_max_load(&state, row2 + at, 8);
@@ -1666,7 +1656,6 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1685,14 +1674,15 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const uint16_t* const row5 = pair->rows[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -1711,7 +1701,6 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       }
       columns->upper[x & 3] = upper0;
       columns->lower[x & 3] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -1737,9 +1726,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);

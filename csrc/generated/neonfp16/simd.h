@@ -83,6 +83,7 @@ INLINE void v_store_all(void* p, vec v, size_t bytes) {
 INLINE vec v_load_some(const void* p, size_t bytes, size_t most) { return (vec) load_words(p, bytes, most); }
 INLINE void v_store_some(void* p, vec v, size_t bytes, size_t most) { store_words(p, (two_words) v, bytes, most); }
 
+INLINE vec v_held(vec v) { return v; }
 INLINE vec v_zero(void) { return vdupq_n_u8(0); }
 INLINE vec v_and(vec a, vec b) { return (vec) vandq_u8((uint8x16_t) a, (uint8x16_t) b); }
 INLINE vec v_or(vec a, vec b) { return (vec) vorrq_u8((uint8x16_t) a, (uint8x16_t) b); }
@@ -209,6 +210,8 @@ INLINE vec v_max_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), a, 
 INLINE vec v_min_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), b, a); }
 INLINE vec v_add_pairs_u8(vec v) { return (vec) vpaddlq_u8((uint8x16_t) v); }
 INLINE vec v_add_pairs_s8(vec v) { return (vec) vpaddlq_s8((int8x16_t) v); }
+INLINE vec v_zip_low_32(vec a, vec b) { return (vec) vzip1q_u32((uint32x4_t) a, (uint32x4_t) b); }
+INLINE vec v_zip_high_32(vec a, vec b) { return (vec) vzip2q_u32((uint32x4_t) a, (uint32x4_t) b); }
 INLINE vec v_mul_16(vec a, vec b) { return (vec) vmulq_u16((uint16x8_t) a, (uint16x8_t) b); }
 INLINE vec v_mul_high_u16(vec a, vec b) {
   const uint16x8_t x = (uint16x8_t) a, y = (uint16x8_t) b;
@@ -233,6 +236,10 @@ INLINE vec v_min_f64(vec a, vec b) { return (vec) vminq_f64((float64x2_t) a, (fl
 INLINE vec v_fma_f64(vec a, vec b, vec c) { return (vec) vfmaq_f64((float64x2_t) c, (float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_greater_f64(vec a, vec b) { return (vec) vcgtq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_nan_f64(vec v) { return ~(vec) vceqq_f64((float64x2_t) v, (float64x2_t) v); }
+
+INLINE mask32 m_equal_where_32(mask32 m, vec a, vec b) { return m & m_equal_32(a, b); }
+INLINE vec v_add_where_32(mask32 m, vec a, vec b) { return v_add_32(a, m & b); }
+INLINE vec v_add_where_f32(mask32 m, vec a, vec b) { return v_add_f32(a, m & b); }
 
 INLINE vec v_s32_to_f32(vec v) { return (vec) vcvtq_f32_s32((int32x4_t) v); }
 INLINE vec v_f32_to_s32(vec v) { return (vec) vcvtnq_s32_f32((float32x4_t) v); }

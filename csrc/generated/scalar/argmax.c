@@ -30,12 +30,14 @@ INLINE mask32 u8_argmax_beats(const struct u8_argmax* state UNUSED, vec v, vec b
   return m_greater_s32(v, best);
 }
 
+INLINE vec u8_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = u8_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = u8_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -92,7 +94,7 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = u8_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = u8_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -133,12 +135,14 @@ INLINE mask32 u16_argmax_beats(const struct u16_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+INLINE vec u16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = u16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = u16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -195,7 +199,7 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = u16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = u16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -236,12 +240,14 @@ INLINE mask32 s32_argmax_beats(const struct s32_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+INLINE vec s32_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = s32_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = s32_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -298,7 +304,7 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = s32_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = s32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -339,12 +345,14 @@ INLINE mask64 s64_argmax_beats(const struct s64_argmax* state UNUSED, vec v, vec
   return m_greater_s64(v, best);
 }
 
+INLINE vec s64_argmax_winner(mask64 wins, vec v, vec best) { return v_select_64(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask64 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
   const mask64 wins = s64_argmax_beats(state, later, earlier);
-  *best = v_select_64(wins, later, earlier);
+  *best = s64_argmax_winner(wins, later, earlier);
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
@@ -401,7 +409,7 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = s64_argmax_load(&state, input + at, count), v_index = index;
               const mask64 wins = s64_argmax_beats(&state, v, best);
-              best = v_select_64(wins, v, best);
+              best = s64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -442,12 +450,14 @@ INLINE mask32 f16_argmax_beats(const struct f16_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = f16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = f16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -504,7 +514,7 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = f16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = f16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -545,12 +555,14 @@ INLINE mask32 bf16_argmax_beats(const struct bf16_argmax* state, vec v, vec best
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec bf16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = bf16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = bf16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -607,7 +619,7 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = bf16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = bf16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -648,12 +660,14 @@ INLINE mask32 f32_argmax_beats(const struct f32_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f32_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = f32_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = f32_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -710,7 +724,7 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = f32_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = f32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }
@@ -751,12 +765,14 @@ INLINE mask64 f64_argmax_beats(const struct f64_argmax* state, vec v, vec best) 
   return m_or_64(m_greater_f64(v, best), m_nan_f64(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f64_argmax_winner(mask64 wins, vec v, vec best) { return v_select_64(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask64 swap = m_greater_s64(*best_index, index);
   const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
   const mask64 wins = f64_argmax_beats(state, later, earlier);
-  *best = v_select_64(wins, later, earlier);
+  *best = f64_argmax_winner(wins, later, earlier);
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
@@ -813,7 +829,7 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f64_argmax_load(&state, input + at, count), v_index = index;
               const mask64 wins = f64_argmax_beats(&state, v, best);
-              best = v_select_64(wins, v, best);
+              best = f64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
               index = v_add_64(index, tap_index);
             }

@@ -83,9 +83,9 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 1);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 1);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 1);
@@ -98,7 +98,7 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__scalar_u1(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 1);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 1);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 1);
@@ -128,40 +128,13 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct u8_max state = u8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = u8_max_load(&state, p + 0 * step, 1);
-        const vec v1 = u8_max_load(&state, p + 1 * step, 1);
-        const vec v2 = u8_max_load(&state, p + 2 * step, 1);
-        const vec v3 = u8_max_load(&state, p + 3 * step, 1);
-        const vec v4 = u8_max_load(&state, p + 4 * step, 1);
-        const vec v5 = u8_max_load(&state, p + 5 * step, 1);
-        const vec v6 = u8_max_load(&state, p + 6 * step, 1);
-        const vec v7 = u8_max_load(&state, p + 7 * step, 1);
-        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
-        *partial = done ? u8_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_u8_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -171,38 +144,24 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 1));
-              acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 1));
-              acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 1));
-              acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 1));
-            }
-            u8_max_store(&state, output, out, acc0, 1);
-            u8_max_store(&state, output, out + out1, acc1, 1);
-            u8_max_store(&state, output, out + out2, acc2, 1);
-            u8_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, 1));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, 1));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, 1));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -288,9 +247,9 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 1);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 1);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 1);
@@ -303,7 +262,7 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__scalar_u1(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 1);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 1);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 1);
@@ -333,40 +292,13 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_max_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s8_max state = s8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s8_max_load(&state, p + 0 * step, 1);
-        const vec v1 = s8_max_load(&state, p + 1 * step, 1);
-        const vec v2 = s8_max_load(&state, p + 2 * step, 1);
-        const vec v3 = s8_max_load(&state, p + 3 * step, 1);
-        const vec v4 = s8_max_load(&state, p + 4 * step, 1);
-        const vec v5 = s8_max_load(&state, p + 5 * step, 1);
-        const vec v6 = s8_max_load(&state, p + 6 * step, 1);
-        const vec v7 = s8_max_load(&state, p + 7 * step, 1);
-        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
-        *partial = done ? s8_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s8_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -376,38 +308,24 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 1));
-              acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 1));
-              acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 1));
-              acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 1));
-            }
-            s8_max_store(&state, output, out, acc0, 1);
-            s8_max_store(&state, output, out + out1, acc1, 1);
-            s8_max_store(&state, output, out + out2, acc2, 1);
-            s8_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, 1));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, 1));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, 1));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -493,9 +411,9 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -508,7 +426,7 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__scalar_u1(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -538,40 +456,13 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct u16_max state = u16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = u16_max_load(&state, p + 0 * step, 1);
-        const vec v1 = u16_max_load(&state, p + 1 * step, 1);
-        const vec v2 = u16_max_load(&state, p + 2 * step, 1);
-        const vec v3 = u16_max_load(&state, p + 3 * step, 1);
-        const vec v4 = u16_max_load(&state, p + 4 * step, 1);
-        const vec v5 = u16_max_load(&state, p + 5 * step, 1);
-        const vec v6 = u16_max_load(&state, p + 6 * step, 1);
-        const vec v7 = u16_max_load(&state, p + 7 * step, 1);
-        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
-        *partial = done ? u16_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -581,38 +472,24 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 1));
-              acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 1));
-              acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 1));
-              acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 1));
-            }
-            u16_max_store(&state, output, out, acc0, 1);
-            u16_max_store(&state, output, out + out1, acc1, 1);
-            u16_max_store(&state, output, out + out2, acc2, 1);
-            u16_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, 1));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, 1));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, 1));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -698,9 +575,9 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 1);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 1);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -713,7 +590,7 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__scalar_u1(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 1);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 1);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -743,40 +620,13 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s16_max state = s16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s16_max_load(&state, p + 0 * step, 1);
-        const vec v1 = s16_max_load(&state, p + 1 * step, 1);
-        const vec v2 = s16_max_load(&state, p + 2 * step, 1);
-        const vec v3 = s16_max_load(&state, p + 3 * step, 1);
-        const vec v4 = s16_max_load(&state, p + 4 * step, 1);
-        const vec v5 = s16_max_load(&state, p + 5 * step, 1);
-        const vec v6 = s16_max_load(&state, p + 6 * step, 1);
-        const vec v7 = s16_max_load(&state, p + 7 * step, 1);
-        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
-        *partial = done ? s16_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -786,38 +636,24 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 1));
-              acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 1));
-              acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 1));
-              acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 1));
-            }
-            s16_max_store(&state, output, out, acc0, 1);
-            s16_max_store(&state, output, out + out1, acc1, 1);
-            s16_max_store(&state, output, out + out2, acc2, 1);
-            s16_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, 1));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, 1));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, 1));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -850,7 +686,7 @@ INLINE vec f16_max_identity(const struct f16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec f16_max_decode(const struct f16_max* state, vec v) {
-  v = f16_max_complement(state, v);
+  v = f16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -922,9 +758,9 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -937,7 +773,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__scalar_u1(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -967,40 +803,13 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f16_max state = f16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f16_max_load(&state, p + 0 * step, 1);
-        const vec v1 = f16_max_load(&state, p + 1 * step, 1);
-        const vec v2 = f16_max_load(&state, p + 2 * step, 1);
-        const vec v3 = f16_max_load(&state, p + 3 * step, 1);
-        const vec v4 = f16_max_load(&state, p + 4 * step, 1);
-        const vec v5 = f16_max_load(&state, p + 5 * step, 1);
-        const vec v6 = f16_max_load(&state, p + 6 * step, 1);
-        const vec v7 = f16_max_load(&state, p + 7 * step, 1);
-        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
-        *partial = done ? f16_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1010,38 +819,24 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 1));
-              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 1));
-              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 1));
-              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 1));
-            }
-            f16_max_store(&state, output, out, acc0, 1);
-            f16_max_store(&state, output, out + out1, acc1, 1);
-            f16_max_store(&state, output, out + out2, acc2, 1);
-            f16_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 1));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 1));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 1));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1074,7 +869,7 @@ INLINE vec bf16_max_identity(const struct bf16_max* state UNUSED) { return v_spl
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec bf16_max_decode(const struct bf16_max* state, vec v) {
-  v = bf16_max_complement(state, v);
+  v = bf16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -1146,9 +941,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -1161,7 +956,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__scalar_u1(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -1191,40 +986,13 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = bf16_max_load(&state, p + 0 * step, 1);
-        const vec v1 = bf16_max_load(&state, p + 1 * step, 1);
-        const vec v2 = bf16_max_load(&state, p + 2 * step, 1);
-        const vec v3 = bf16_max_load(&state, p + 3 * step, 1);
-        const vec v4 = bf16_max_load(&state, p + 4 * step, 1);
-        const vec v5 = bf16_max_load(&state, p + 5 * step, 1);
-        const vec v6 = bf16_max_load(&state, p + 6 * step, 1);
-        const vec v7 = bf16_max_load(&state, p + 7 * step, 1);
-        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
-        *partial = done ? bf16_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1234,38 +1002,24 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 1));
-              acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 1));
-              acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 1));
-              acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 1));
-            }
-            bf16_max_store(&state, output, out, acc0, 1);
-            bf16_max_store(&state, output, out + out1, acc1, 1);
-            bf16_max_store(&state, output, out + out2, acc2, 1);
-            bf16_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 1));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 1));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 1));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1351,9 +1105,9 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 1);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 1);
@@ -1366,7 +1120,7 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__scalar_u1(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 1);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 1);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 1);
@@ -1396,40 +1150,13 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_max_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f32_max state = f32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f32_max_load(&state, p + 0 * step, 1);
-        const vec v1 = f32_max_load(&state, p + 1 * step, 1);
-        const vec v2 = f32_max_load(&state, p + 2 * step, 1);
-        const vec v3 = f32_max_load(&state, p + 3 * step, 1);
-        const vec v4 = f32_max_load(&state, p + 4 * step, 1);
-        const vec v5 = f32_max_load(&state, p + 5 * step, 1);
-        const vec v6 = f32_max_load(&state, p + 6 * step, 1);
-        const vec v7 = f32_max_load(&state, p + 7 * step, 1);
-        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
-        *partial = done ? f32_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f32_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1439,38 +1166,24 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 1));
-              acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 1));
-              acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 1));
-              acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 1));
-            }
-            f32_max_store(&state, output, out, acc0, 1);
-            f32_max_store(&state, output, out + out1, acc1, 1);
-            f32_max_store(&state, output, out + out2, acc2, 1);
-            f32_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, 1));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, 1));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, 1));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1556,9 +1269,9 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 1);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 1);
@@ -1571,7 +1284,7 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__scalar_u1(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 1);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 1);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 1);
@@ -1601,40 +1314,13 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_max_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f64_max state = f64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f64_max_load(&state, p + 0 * step, 1);
-        const vec v1 = f64_max_load(&state, p + 1 * step, 1);
-        const vec v2 = f64_max_load(&state, p + 2 * step, 1);
-        const vec v3 = f64_max_load(&state, p + 3 * step, 1);
-        const vec v4 = f64_max_load(&state, p + 4 * step, 1);
-        const vec v5 = f64_max_load(&state, p + 5 * step, 1);
-        const vec v6 = f64_max_load(&state, p + 6 * step, 1);
-        const vec v7 = f64_max_load(&state, p + 7 * step, 1);
-        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
-        *partial = done ? f64_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1644,38 +1330,24 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 1));
-              acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 1));
-              acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 1));
-              acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 1));
-            }
-            f64_max_store(&state, output, out, acc0, 1);
-            f64_max_store(&state, output, out + out1, acc1, 1);
-            f64_max_store(&state, output, out + out2, acc2, 1);
-            f64_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, 1));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, 1));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, 1));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1763,9 +1435,9 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 1);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 1);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 1);
@@ -1778,7 +1450,7 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__scalar_u1(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 1);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 1);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 1);
@@ -1808,40 +1480,13 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct x8_max state = x8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = x8_max_load(&state, p + 0 * step, 1);
-        const vec v1 = x8_max_load(&state, p + 1 * step, 1);
-        const vec v2 = x8_max_load(&state, p + 2 * step, 1);
-        const vec v3 = x8_max_load(&state, p + 3 * step, 1);
-        const vec v4 = x8_max_load(&state, p + 4 * step, 1);
-        const vec v5 = x8_max_load(&state, p + 5 * step, 1);
-        const vec v6 = x8_max_load(&state, p + 6 * step, 1);
-        const vec v7 = x8_max_load(&state, p + 7 * step, 1);
-        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
-        *partial = done ? x8_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_x8_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct x8_max state = x8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x8_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1851,38 +1496,24 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 1));
-              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 1));
-              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 1));
-              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 1));
-            }
-            x8_max_store(&state, output, out, acc0, 1);
-            x8_max_store(&state, output, out + out1, acc1, 1);
-            x8_max_store(&state, output, out + out2, acc2, 1);
-            x8_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, 1));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, 1));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, 1));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1970,9 +1601,9 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 1);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 1);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -1985,7 +1616,7 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__scalar_u1(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 1);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 1);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -2015,40 +1646,13 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct x16_max state = x16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = x16_max_load(&state, p + 0 * step, 1);
-        const vec v1 = x16_max_load(&state, p + 1 * step, 1);
-        const vec v2 = x16_max_load(&state, p + 2 * step, 1);
-        const vec v3 = x16_max_load(&state, p + 3 * step, 1);
-        const vec v4 = x16_max_load(&state, p + 4 * step, 1);
-        const vec v5 = x16_max_load(&state, p + 5 * step, 1);
-        const vec v6 = x16_max_load(&state, p + 6 * step, 1);
-        const vec v7 = x16_max_load(&state, p + 7 * step, 1);
-        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
-        *partial = done ? x16_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_x16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct x16_max state = x16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x16_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2058,38 +1662,24 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 1));
-              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 1));
-              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 1));
-              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 1));
-            }
-            x16_max_store(&state, output, out, acc0, 1);
-            x16_max_store(&state, output, out + out1, acc1, 1);
-            x16_max_store(&state, output, out + out2, acc2, 1);
-            x16_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, 1));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, 1));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, 1));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2127,7 +1717,7 @@ INLINE vec k16_max_identity(const struct k16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k16_max_decode(const struct k16_max* state, vec v) {
-  v = k16_max_complement(state, v);
+  v = k16_max_complement(state, v_held(v));
   return v_add_16(v_xor(v, state->flip), state->bias);
 }
 
@@ -2199,9 +1789,9 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 1);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 1);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -2214,7 +1804,7 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__scalar_u1(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 1);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 1);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -2244,40 +1834,13 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct k16_max state = k16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = k16_max_load(&state, p + 0 * step, 1);
-        const vec v1 = k16_max_load(&state, p + 1 * step, 1);
-        const vec v2 = k16_max_load(&state, p + 2 * step, 1);
-        const vec v3 = k16_max_load(&state, p + 3 * step, 1);
-        const vec v4 = k16_max_load(&state, p + 4 * step, 1);
-        const vec v5 = k16_max_load(&state, p + 5 * step, 1);
-        const vec v6 = k16_max_load(&state, p + 6 * step, 1);
-        const vec v7 = k16_max_load(&state, p + 7 * step, 1);
-        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
-        *partial = done ? k16_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_k16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k16_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2287,38 +1850,24 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 1));
-              acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 1));
-              acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 1));
-              acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 1));
-            }
-            k16_max_store(&state, output, out, acc0, 1);
-            k16_max_store(&state, output, out + out1, acc1, 1);
-            k16_max_store(&state, output, out + out2, acc2, 1);
-            k16_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, 1));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, 1));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, 1));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2356,7 +1905,7 @@ INLINE vec k32_max_identity(const struct k32_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k32_max_decode(const struct k32_max* state, vec v) {
-  v = k32_max_complement(state, v);
+  v = k32_max_complement(state, v_held(v));
   return v_add_32(v_xor(v, state->flip), state->bias);
 }
 
@@ -2428,9 +1977,9 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 1);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 1);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 1);
@@ -2443,7 +1992,7 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__scalar_u1(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 1);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 1);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 1);
@@ -2473,40 +2022,13 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k32_max_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct k32_max state = k32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = k32_max_load(&state, p + 0 * step, 1);
-        const vec v1 = k32_max_load(&state, p + 1 * step, 1);
-        const vec v2 = k32_max_load(&state, p + 2 * step, 1);
-        const vec v3 = k32_max_load(&state, p + 3 * step, 1);
-        const vec v4 = k32_max_load(&state, p + 4 * step, 1);
-        const vec v5 = k32_max_load(&state, p + 5 * step, 1);
-        const vec v6 = k32_max_load(&state, p + 6 * step, 1);
-        const vec v7 = k32_max_load(&state, p + 7 * step, 1);
-        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
-        *partial = done ? k32_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_k32_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k32_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2516,38 +2038,24 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 1));
-              acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 1));
-              acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 1));
-              acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 1));
-            }
-            k32_max_store(&state, output, out, acc0, 1);
-            k32_max_store(&state, output, out + out1, acc1, 1);
-            k32_max_store(&state, output, out + out2, acc2, 1);
-            k32_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, 1));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, 1));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, 1));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2585,7 +2093,7 @@ INLINE vec k64_max_identity(const struct k64_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k64_max_decode(const struct k64_max* state, vec v) {
-  v = k64_max_complement(state, v);
+  v = k64_max_complement(state, v_held(v));
   return v_add_64(v_xor(v, state->flip), state->bias);
 }
 
@@ -2657,9 +2165,9 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 1);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 1);
         const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 1);
@@ -2672,7 +2180,7 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__scalar_u1(
         k64_max_store(&state, output, c, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 1);
       const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 1);
       const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 1);
@@ -2702,40 +2210,13 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k64_max_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct k64_max state = k64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = k64_max_load(&state, p + 0 * step, 1);
-        const vec v1 = k64_max_load(&state, p + 1 * step, 1);
-        const vec v2 = k64_max_load(&state, p + 2 * step, 1);
-        const vec v3 = k64_max_load(&state, p + 3 * step, 1);
-        const vec v4 = k64_max_load(&state, p + 4 * step, 1);
-        const vec v5 = k64_max_load(&state, p + 5 * step, 1);
-        const vec v6 = k64_max_load(&state, p + 6 * step, 1);
-        const vec v7 = k64_max_load(&state, p + 7 * step, 1);
-        const vec folded = k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, v7)));
-        *partial = done ? k64_max_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_k64_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k64_max_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2745,38 +2226,24 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) k64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 1));
-              acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 1));
-              acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 1));
-              acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 1));
-            }
-            k64_max_store(&state, output, out, acc0, 1);
-            k64_max_store(&state, output, out + out1, acc1, 1);
-            k64_max_store(&state, output, out + out2, acc2, 1);
-            k64_max_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, 1));
+          acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, 1));
+          acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, 1));
+          acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }

@@ -83,9 +83,9 @@ void simdpool_f32_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 1);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 1);
@@ -98,7 +98,7 @@ void simdpool_f32_minpool_minmax_ukernel_9p__scalar_u1(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 1);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 1);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 1);
@@ -128,40 +128,13 @@ void simdpool_f32_minpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_min_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f32_min state = f32_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f32_min_load(&state, p + 0 * step, 1);
-        const vec v1 = f32_min_load(&state, p + 1 * step, 1);
-        const vec v2 = f32_min_load(&state, p + 2 * step, 1);
-        const vec v3 = f32_min_load(&state, p + 3 * step, 1);
-        const vec v4 = f32_min_load(&state, p + 4 * step, 1);
-        const vec v5 = f32_min_load(&state, p + 5 * step, 1);
-        const vec v6 = f32_min_load(&state, p + 6 * step, 1);
-        const vec v7 = f32_min_load(&state, p + 7 * step, 1);
-        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
-        *partial = done ? f32_min_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_min_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -171,38 +144,24 @@ void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 1));
-              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 1));
-              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 1));
-              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 1));
-            }
-            f32_min_store(&state, output, out, acc0, 1);
-            f32_min_store(&state, output, out + out1, acc1, 1);
-            f32_min_store(&state, output, out + out2, acc2, 1);
-            f32_min_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, 1));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, 1));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, 1));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -288,9 +247,9 @@ void simdpool_f64_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 1);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 1);
@@ -303,7 +262,7 @@ void simdpool_f64_minpool_minmax_ukernel_9p__scalar_u1(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 1);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 1);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 1);
@@ -333,40 +292,13 @@ void simdpool_f64_minpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_min_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f64_min state = f64_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f64_min_load(&state, p + 0 * step, 1);
-        const vec v1 = f64_min_load(&state, p + 1 * step, 1);
-        const vec v2 = f64_min_load(&state, p + 2 * step, 1);
-        const vec v3 = f64_min_load(&state, p + 3 * step, 1);
-        const vec v4 = f64_min_load(&state, p + 4 * step, 1);
-        const vec v5 = f64_min_load(&state, p + 5 * step, 1);
-        const vec v6 = f64_min_load(&state, p + 6 * step, 1);
-        const vec v7 = f64_min_load(&state, p + 7 * step, 1);
-        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
-        *partial = done ? f64_min_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_min_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -376,38 +308,24 @@ void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 1));
-              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 1));
-              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 1));
-              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 1));
-            }
-            f64_min_store(&state, output, out, acc0, 1);
-            f64_min_store(&state, output, out + out1, acc1, 1);
-            f64_min_store(&state, output, out + out2, acc2, 1);
-            f64_min_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, 1));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, 1));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, 1));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }

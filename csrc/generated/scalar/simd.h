@@ -27,6 +27,7 @@ INLINE void v_store_all(void* p, vec v, size_t bytes) {
 INLINE vec v_load_some(const void* p UNUSED, size_t bytes UNUSED, size_t most UNUSED) { return 0; }
 INLINE void v_store_some(void* p UNUSED, vec v UNUSED, size_t bytes UNUSED, size_t most UNUSED) {}
 
+INLINE vec v_held(vec v) { return v; }
 INLINE vec v_zero(void) { return 0; }
 INLINE vec v_and(vec a, vec b) { return a & b; }
 INLINE vec v_or(vec a, vec b) { return a | b; }

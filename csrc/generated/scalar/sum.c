@@ -7,21 +7,28 @@
 
 struct u8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = 0;
   return (struct u8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -37,15 +44,19 @@ INLINE vec u8_sum_load(const struct u8_sum* state, const uint8_t* p, ptrdiff_t c
 }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 1);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 2);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 1);
 }
@@ -99,9 +110,9 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 1);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 1);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 1);
@@ -114,7 +125,7 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__scalar_u1(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 1);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 1);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 1);
@@ -144,40 +155,13 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_sum_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = u8_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = u8_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = u8_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = u8_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = u8_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = u8_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = u8_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = u8_sum_load(&state, p + 7 * step, 1);
-        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
-        *partial = done ? u8_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -187,38 +171,24 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
-            }
-            u8_sum_store(&state, output, out, acc0, 1);
-            u8_sum_store(&state, output, out + out1, acc1, 1);
-            u8_sum_store(&state, output, out + out2, acc2, 1);
-            u8_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 1));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 1));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 1));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -230,9 +200,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -242,45 +210,27 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u8_sum_flush(totals[i + 0], acc0);
-            u8_sum_flush(totals[i + 1], acc1);
-            u8_sum_flush(totals[i + 2], acc2);
-            u8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 1));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 1));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 1));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -290,21 +240,28 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct s8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = shifts ? 0 : 128 * divisor;
   return (struct s8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(128 * params->scale.u16 + params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -320,16 +277,20 @@ INLINE vec s8_sum_load(const struct s8_sum* state, const int8_t* p, ptrdiff_t co
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 1);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 2);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie. Adding 128 to the mean keeps all this unsigned.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
-  v = v_sub_16(v, v_splat_16(128));
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
+  v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 1);
 }
@@ -383,9 +344,9 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 1);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 1);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 1);
@@ -398,7 +359,7 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 1);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 1);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 1);
@@ -428,40 +389,13 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_sum_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s8_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = s8_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = s8_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = s8_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = s8_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = s8_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = s8_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = s8_sum_load(&state, p + 7 * step, 1);
-        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
-        *partial = done ? s8_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -471,38 +405,24 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
-            }
-            s8_sum_store(&state, output, out, acc0, 1);
-            s8_sum_store(&state, output, out + out1, acc1, 1);
-            s8_sum_store(&state, output, out + out2, acc2, 1);
-            s8_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 1));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 1));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 1));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -514,9 +434,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -526,45 +444,27 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s8_sum_flush(totals[i + 0], acc0);
-            s8_sum_flush(totals[i + 1], acc1);
-            s8_sum_flush(totals[i + 2], acc2);
-            s8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 1));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 1));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 1));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -578,11 +478,12 @@ struct u16_sum {
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct u16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -656,9 +557,9 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -671,7 +572,7 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__scalar_u1(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -701,40 +602,13 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = u16_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = u16_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = u16_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = u16_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = u16_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = u16_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = u16_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = u16_sum_load(&state, p + 7 * step, 1);
-        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
-        *partial = done ? u16_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -744,38 +618,24 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
-            }
-            u16_sum_store(&state, output, out, acc0, 1);
-            u16_sum_store(&state, output, out + out1, acc1, 1);
-            u16_sum_store(&state, output, out + out2, acc2, 1);
-            u16_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 1));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 1));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 1));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -787,9 +647,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -799,45 +657,27 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u16_sum_flush(totals[i + 0], acc0);
-            u16_sum_flush(totals[i + 1], acc1);
-            u16_sum_flush(totals[i + 2], acc2);
-            u16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 1));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 1));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 1));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -851,11 +691,12 @@ struct s16_sum {
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct s16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -929,9 +770,9 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 1);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 1);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -944,7 +785,7 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__scalar_u1(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 1);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 1);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 1);
@@ -974,40 +815,13 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_sum_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s16_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = s16_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = s16_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = s16_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = s16_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = s16_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = s16_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = s16_sum_load(&state, p + 7 * step, 1);
-        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
-        *partial = done ? s16_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1017,38 +831,24 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
-            }
-            s16_sum_store(&state, output, out, acc0, 1);
-            s16_sum_store(&state, output, out + out1, acc1, 1);
-            s16_sum_store(&state, output, out + out2, acc2, 1);
-            s16_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 1));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 1));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 1));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1060,9 +860,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1072,45 +870,27 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s16_sum_flush(totals[i + 0], acc0);
-            s16_sum_flush(totals[i + 1], acc1);
-            s16_sum_flush(totals[i + 2], acc2);
-            s16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 1));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 1));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 1));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -1124,11 +904,12 @@ struct f16_sum {
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1202,9 +983,9 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -1217,7 +998,7 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__scalar_u1(
         f16_sum_store(&state, output, c, f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, f16_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -1247,40 +1028,13 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f16_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = f16_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = f16_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = f16_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = f16_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = f16_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = f16_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = f16_sum_load(&state, p + 7 * step, 1);
-        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
-        *partial = done ? f16_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1290,38 +1044,24 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
-            }
-            f16_sum_store(&state, output, out, acc0, 1);
-            f16_sum_store(&state, output, out + out1, acc1, 1);
-            f16_sum_store(&state, output, out + out2, acc2, 1);
-            f16_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 1));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 1));
+          acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 1));
+          acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1333,9 +1073,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = f16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1345,45 +1083,27 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
-              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
-              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
-              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16_sum_flush(totals[i + 0], acc0);
-            f16_sum_flush(totals[i + 1], acc1);
-            f16_sum_flush(totals[i + 2], acc2);
-            f16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 1));
+            acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 1));
+            acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 1));
+            acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -1397,11 +1117,12 @@ struct bf16_sum {
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct bf16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1475,9 +1196,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -1490,7 +1211,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__scalar_u1(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -1520,40 +1241,13 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = bf16_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = bf16_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = bf16_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = bf16_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = bf16_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = bf16_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = bf16_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = bf16_sum_load(&state, p + 7 * step, 1);
-        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
-        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1563,38 +1257,24 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
-            }
-            bf16_sum_store(&state, output, out, acc0, 1);
-            bf16_sum_store(&state, output, out + out1, acc1, 1);
-            bf16_sum_store(&state, output, out + out2, acc2, 1);
-            bf16_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 1));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 1));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 1));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1606,9 +1286,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1618,45 +1296,27 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16_sum_flush(totals[i + 0], acc0);
-            bf16_sum_flush(totals[i + 1], acc1);
-            bf16_sum_flush(totals[i + 2], acc2);
-            bf16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 1));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 1));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 1));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -1670,11 +1330,12 @@ struct f32_sum {
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f32_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1744,9 +1405,9 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 1);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 1);
@@ -1759,7 +1420,7 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__scalar_u1(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 1);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 1);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 1);
@@ -1789,40 +1450,13 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f32_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = f32_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = f32_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = f32_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = f32_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = f32_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = f32_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = f32_sum_load(&state, p + 7 * step, 1);
-        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
-        *partial = done ? f32_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1832,38 +1466,24 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
-            }
-            f32_sum_store(&state, output, out, acc0, 1);
-            f32_sum_store(&state, output, out + out1, acc1, 1);
-            f32_sum_store(&state, output, out + out2, acc2, 1);
-            f32_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 1));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 1));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 1));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1875,9 +1495,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1887,45 +1505,27 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32_sum_flush(totals[i + 0], acc0);
-            f32_sum_flush(totals[i + 1], acc1);
-            f32_sum_flush(totals[i + 2], acc2);
-            f32_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 1));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 1));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 1));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -1939,11 +1539,12 @@ struct f64_sum {
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   return (struct f64_sum) {
       .scale = v_splat_64(params->scale.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -2006,9 +1607,9 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 1);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 1);
@@ -2021,7 +1622,7 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__scalar_u1(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 1);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 1);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 1);
@@ -2051,40 +1652,13 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f64_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = f64_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = f64_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = f64_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = f64_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = f64_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = f64_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = f64_sum_load(&state, p + 7 * step, 1);
-        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
-        *partial = done ? f64_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2094,38 +1668,24 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 1));
-              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 1));
-              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 1));
-              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 1));
-            }
-            f64_sum_store(&state, output, out, acc0, 1);
-            f64_sum_store(&state, output, out + out1, acc1, 1);
-            f64_sum_store(&state, output, out + out2, acc2, 1);
-            f64_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, 1));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, 1));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, 1));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2198,9 +1758,9 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 1);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 1);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 1);
@@ -2213,7 +1773,7 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__scalar_u1(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 1);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 1);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 1);
@@ -2243,40 +1803,13 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u32_sum_eights(
-    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct u32_sum state = u32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = u32_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = u32_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = u32_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = u32_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = u32_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = u32_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = u32_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = u32_sum_load(&state, p + 7 * step, 1);
-        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
-        *partial = done ? u32_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u32_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2286,38 +1819,24 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 1));
-              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 1));
-              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 1));
-              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 1));
-            }
-            u32_sum_store(&state, output, out, acc0, 1);
-            u32_sum_store(&state, output, out + out1, acc1, 1);
-            u32_sum_store(&state, output, out + out2, acc2, 1);
-            u32_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, 1));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, 1));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, 1));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2390,9 +1909,9 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 1);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 1);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 1);
@@ -2405,7 +1924,7 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__scalar_u1(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 1);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 1);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 1);
@@ -2435,40 +1954,13 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s32_sum_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s32_sum state = s32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s32_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = s32_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = s32_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = s32_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = s32_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = s32_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = s32_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = s32_sum_load(&state, p + 7 * step, 1);
-        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
-        *partial = done ? s32_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s32_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2478,38 +1970,24 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 1));
-              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 1));
-              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 1));
-              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 1));
-            }
-            s32_sum_store(&state, output, out, acc0, 1);
-            s32_sum_store(&state, output, out + out1, acc1, 1);
-            s32_sum_store(&state, output, out + out2, acc2, 1);
-            s32_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, 1));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, 1));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, 1));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2582,9 +2060,9 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 1);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 1);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 1);
@@ -2597,7 +2075,7 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__scalar_u1(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 1);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 1);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 1);
@@ -2627,40 +2105,13 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s64_sum state = s64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s64_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = s64_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = s64_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = s64_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = s64_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = s64_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = s64_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = s64_sum_load(&state, p + 7 * step, 1);
-        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
-        *partial = done ? s64_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2670,38 +2121,24 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 1));
-              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 1));
-              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 1));
-              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 1));
-            }
-            s64_sum_store(&state, output, out, acc0, 1);
-            s64_sum_store(&state, output, out + out1, acc1, 1);
-            s64_sum_store(&state, output, out + out2, acc2, 1);
-            s64_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, 1));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, 1));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, 1));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -2774,9 +2211,9 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 1);
         const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 1);
@@ -2789,7 +2226,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__scalar_u1(
         f32wide_sum_store(&state, output, c, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 1);
       const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 1);
       const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 1);
@@ -2896,9 +2333,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 1);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 1);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 1);
@@ -2911,7 +2348,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__scalar_u1(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 1);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 1);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 1);
@@ -2941,40 +2378,13 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64half_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = s64half_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = s64half_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = s64half_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = s64half_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = s64half_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = s64half_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = s64half_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = s64half_sum_load(&state, p + 7 * step, 1);
-        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
-        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64half_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2984,38 +2394,24 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 1));
-              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 1));
-              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 1));
-              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 1));
-            }
-            s64half_sum_store(&state, output, out, acc0, 1);
-            s64half_sum_store(&state, output, out + out1, acc1, 1);
-            s64half_sum_store(&state, output, out + out2, acc2, 1);
-            s64half_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, 1));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, 1));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, 1));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -3041,7 +2437,7 @@ INLINE vec f16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f16nan_sum_decode(const struct f16nan_sum* state, vec v) {
-  v = v_f16_to_f32(v);
+  v = v_held(v_f16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -3103,9 +2499,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -3118,7 +2514,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__scalar_u1(
         f16nan_sum_store(&state, output, c, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, f16nan_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -3148,40 +2544,13 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f16nan_sum state = f16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 1);
-        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
-        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3191,38 +2560,24 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
-            }
-            f16nan_sum_store(&state, output, out, acc0, 1);
-            f16nan_sum_store(&state, output, out + out1, acc1, 1);
-            f16nan_sum_store(&state, output, out + out2, acc2, 1);
-            f16nan_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 1));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 1));
+          acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 1));
+          acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -3234,9 +2589,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = f16nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3246,45 +2599,27 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
-              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
-              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
-              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f16nan_sum_flush(totals[i + 0], acc0);
-            f16nan_sum_flush(totals[i + 1], acc1);
-            f16nan_sum_flush(totals[i + 2], acc2);
-            f16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 1));
+            acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 1));
+            acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 1));
+            acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -3310,7 +2645,7 @@ INLINE vec bf16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec bf16nan_sum_decode(const struct bf16nan_sum* state, vec v) {
-  v = v_bf16_to_f32(v);
+  v = v_held(v_bf16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -3372,9 +2707,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -3387,7 +2722,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__scalar_u1(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 1);
@@ -3417,40 +2752,13 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 1);
-        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
-        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3460,38 +2768,24 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
-            }
-            bf16nan_sum_store(&state, output, out, acc0, 1);
-            bf16nan_sum_store(&state, output, out + out1, acc1, 1);
-            bf16nan_sum_store(&state, output, out + out2, acc2, 1);
-            bf16nan_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 1));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 1));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 1));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -3503,9 +2797,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3515,45 +2807,27 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16nan_sum_flush(totals[i + 0], acc0);
-            bf16nan_sum_flush(totals[i + 1], acc1);
-            bf16nan_sum_flush(totals[i + 2], acc2);
-            bf16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 1));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 1));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 1));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -3579,6 +2853,7 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -3640,9 +2915,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 1);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 1);
@@ -3655,7 +2930,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__scalar_u1(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 1);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 1);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 1);
@@ -3685,40 +2960,13 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32nan_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f32nan_sum state = f32nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 1);
-        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
-        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3728,38 +2976,24 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
-            }
-            f32nan_sum_store(&state, output, out, acc0, 1);
-            f32nan_sum_store(&state, output, out + out1, acc1, 1);
-            f32nan_sum_store(&state, output, out + out2, acc2, 1);
-            f32nan_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 1));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 1));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 1));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -3771,9 +3005,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][1];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3783,45 +3015,27 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32nan_sum_flush(totals[i + 0], acc0);
-            f32nan_sum_flush(totals[i + 1], acc1);
-            f32nan_sum_flush(totals[i + 2], acc2);
-            f32nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][1] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 1));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 1));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 1));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 1));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 1 * sizeof(double));
       }
     }
   }
@@ -3847,6 +3061,7 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -3901,9 +3116,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 1);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 1);
@@ -3916,7 +3131,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__scalar_u1(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 1);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 1);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 1);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 1);
@@ -3946,40 +3161,13 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64nan_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
-  const struct f64nan_sum state = f64nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 4) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 1, partial++) {
-        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 1);
-        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 1);
-        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 1);
-        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 1);
-        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 1);
-        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 1);
-        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 1);
-        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 1);
-        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
-        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
-      }
-    }
-  }
-}
-
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64nan_sum_identity(&state);
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3989,38 +3177,24 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
-          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 1));
-              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 1));
-              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 1));
-              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 1));
-            }
-            f64nan_sum_store(&state, output, out, acc0, 1);
-            f64nan_sum_store(&state, output, out + out1, acc1, 1);
-            f64nan_sum_store(&state, output, out + out2, acc2, 1);
-            f64nan_sum_store(&state, output, out + out3, acc3, 1);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, 1));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, 1));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, 1));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }

@@ -30,12 +30,14 @@ INLINE mask32 u8_argmax_beats(const struct u8_argmax* state UNUSED, vec v, vec b
   return m_greater_s32(v, best);
 }
 
+INLINE vec u8_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = u8_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = u8_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -85,19 +87,19 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u8_argmax_store(&state, output, out + c, best, 4);
@@ -120,49 +122,49 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u8_argmax_store(&state, output, out + c, best, 4);
@@ -194,13 +196,13 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
               {
                 const vec v = u8_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = u8_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = u8_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = u8_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = u8_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = u8_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -218,7 +220,7 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = u8_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = u8_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -247,7 +249,7 @@ void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = u8_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u8_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -294,12 +296,14 @@ INLINE mask32 u16_argmax_beats(const struct u16_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+INLINE vec u16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = u16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = u16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -349,19 +353,19 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u16_argmax_store(&state, output, out + c, best, 4);
@@ -384,49 +388,49 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           u16_argmax_store(&state, output, out + c, best, 4);
@@ -458,13 +462,13 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
               {
                 const vec v = u16_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = u16_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = u16_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = u16_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = u16_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = u16_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -482,7 +486,7 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = u16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = u16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -511,7 +515,7 @@ void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = u16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -558,12 +562,14 @@ INLINE mask32 s32_argmax_beats(const struct s32_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+INLINE vec s32_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = s32_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = s32_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -613,19 +619,19 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           s32_argmax_store(&state, output, out + c, best, 4);
@@ -648,49 +654,49 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           s32_argmax_store(&state, output, out + c, best, 4);
@@ -722,13 +728,13 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
               {
                 const vec v = s32_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = s32_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = s32_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = s32_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = s32_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = s32_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -746,7 +752,7 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = s32_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = s32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -775,7 +781,7 @@ void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = s32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = s32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -822,12 +828,14 @@ INLINE mask32 bf16_argmax_beats(const struct bf16_argmax* state, vec v, vec best
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec bf16_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = bf16_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = bf16_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -877,19 +885,19 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           bf16_argmax_store(&state, output, out + c, best, 4);
@@ -912,49 +920,49 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           bf16_argmax_store(&state, output, out + c, best, 4);
@@ -986,13 +994,13 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
               {
                 const vec v = bf16_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = bf16_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = bf16_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = bf16_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = bf16_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = bf16_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -1010,7 +1018,7 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = bf16_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = bf16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -1039,7 +1047,7 @@ void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = bf16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = bf16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -1086,12 +1094,14 @@ INLINE mask32 f32_argmax_beats(const struct f32_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+INLINE vec f32_argmax_winner(mask32 wins, vec v, vec best) { return v_select_32(wins, v, best); }
+
 // Lets v challenge the best so far, where only their indices say which is the later tap.
 INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
   const mask32 swap = m_greater_s32(*best_index, index);
   const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
   const mask32 wins = f32_argmax_beats(state, later, earlier);
-  *best = v_select_32(wins, later, earlier);
+  *best = f32_argmax_winner(wins, later, earlier);
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
@@ -1141,19 +1151,19 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           f32_argmax_store(&state, output, out + c, best, 4);
@@ -1176,49 +1186,49 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
           {
             const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           {
             const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
             const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
+            best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
           f32_argmax_store(&state, output, out + c, best, 4);
@@ -1250,13 +1260,13 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
               {
                 const vec v = f32_argmax_load(&state, input + at, 4), v_index = index;
                 const mask32 wins = f32_argmax_beats(&state, v, best);
-                best = v_select_32(wins, v, best);
+                best = f32_argmax_winner(wins, v, best);
                 best_index = v_select_32(wins, v_index, best_index);
               }
               {
                 const vec v = f32_argmax_load(&state, input + at + 4, 4), v_index = index;
                 const mask32 wins = f32_argmax_beats(&state, v, next);
-                next = v_select_32(wins, v, next);
+                next = f32_argmax_winner(wins, v, next);
                 next_index = v_select_32(wins, v_index, next_index);
               }
               index = v_add_32(index, tap_index);
@@ -1274,7 +1284,7 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
               const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
               const mask32 wins = f32_argmax_beats(&state, v, best);
-              best = v_select_32(wins, v, best);
+              best = f32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
               index = v_add_32(index, tap_index);
             }
@@ -1303,7 +1313,7 @@ void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = f32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = f32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
+        best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
@@ -1319,6 +1329,273 @@ void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
       best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       f32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       f32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+    }
+  }
+}
+
+// ---- f32_hastyargmax ----------------------------------------------------------------------------
+
+// params->flip is the sign bit for min. params->mask is all ones to ignore NaNs.
+struct f32_hastyargmax {
+  vec flip, identity;
+  bool ignores_nan;
+};
+
+INLINE struct f32_hastyargmax f32_hastyargmax_prepare(const struct simdpool_params* params) {
+  return (struct f32_hastyargmax) {
+      .flip = v_splat_32(params->flip),
+      .identity = v_splat_32(params->mask | 0xff800000),
+      .ignores_nan = params->mask != 0};
+}
+
+INLINE vec f32_hastyargmax_decode(const struct f32_hastyargmax* state, vec v) { return v_xor(v, state->flip); }
+
+// Loads `count` elements, or a whole vector of 4 if that is fewer.
+INLINE vec f32_hastyargmax_load(const struct f32_hastyargmax* state, const float* p, ptrdiff_t count) {
+  return f32_hastyargmax_decode(state, v_load(p, count * 4, 16));
+}
+
+// Whether v, a later tap, takes over from the best so far.
+INLINE mask32 f32_hastyargmax_beats(const struct f32_hastyargmax* state UNUSED, vec v, vec best) {
+  return m_greater_f32(v, best);
+}
+
+// Wrong for NaNs. The caller checks the invalid-operation flag, and then runs the careful twin.
+INLINE vec f32_hastyargmax_winner(mask32 wins UNUSED, vec v, vec best) { return v_hasty_max_f32(v, best); }
+
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f32_hastyargmax_merge(const struct f32_hastyargmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = f32_hastyargmax_beats(state, later, earlier);
+  *best = f32_hastyargmax_winner(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
+INLINE void f32_hastyargmax_store(const struct f32_hastyargmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+}
+
+INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  if (index_bytes == 8) {
+    int64_t* indices = (int64_t*) output + offset;
+    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
+  } else if (index_bytes == 4) {
+    v_store((int32_t*) output + offset, v, count * 4, 16);
+  } else if (index_bytes == 2) {
+    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  } else {
+    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+  }
+}
+
+void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const int32_t* const prior = io->extra_input;
+  void* const indices = io->extra_output;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const float* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const float* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const float* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = f32_hastyargmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          f32_hastyargmax_store(&state, output, out + c, best, 4);
+          f32_hastyargmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const float* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const float* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const float* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const float* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = f32_hastyargmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_hastyargmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          f32_hastyargmax_store(&state, output, out + c, best, 4);
+          f32_hastyargmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f32_hastyargmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_hastyargmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              f32_hastyargmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = f32_hastyargmax_load(&state, input + at, 4), v_index = index;
+                const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+                best = f32_hastyargmax_winner(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = f32_hastyargmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask32 wins = f32_hastyargmax_beats(&state, v, next);
+                next = f32_hastyargmax_winner(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          f32_hastyargmax_store(&state, output, out, best, 4);
+          f32_hastyargmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          f32_hastyargmax_store(&state, output, out + 4, next, 4);
+          f32_hastyargmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_hastyargmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+              best = f32_hastyargmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        }
+        f32_hastyargmax_store(&state, output, out, best, count);
+        f32_hastyargmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+void simdpool_f32_hastyargmax_ukernel_argcollapse__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
+      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
+      const float* const p = input + y * a.spans.rows.input + window.first;
+      vec best = state.identity, best_index = v_lane_numbers_32();
+      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
+        const vec v = f32_hastyargmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+        if (t == last) break;
+      }
+      // Neighbouring lanes meet until the first lane holds the winner.
+      for (int width = 4; width > 1; width /= 2) {
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        f32_hastyargmax_merge(&state, &best, &best_index, odd, odd_index);
+      }
+      int32_t tap;
+      v_store_all(&tap, best_index, sizeof tap);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
+      f32_hastyargmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
+      f32_hastyargmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
   }
 }

@@ -97,9 +97,9 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -112,7 +112,7 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__sse2_u16(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -142,30 +142,19 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__sse2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = u8_max_load(&state, p + 0 * step, 16);
-        const vec v1 = u8_max_load(&state, p + 1 * step, 16);
-        const vec v2 = u8_max_load(&state, p + 2 * step, 16);
-        const vec v3 = u8_max_load(&state, p + 3 * step, 16);
-        const vec v4 = u8_max_load(&state, p + 4 * step, 16);
-        const vec v5 = u8_max_load(&state, p + 5 * step, 16);
-        const vec v6 = u8_max_load(&state, p + 6 * step, 16);
-        const vec v7 = u8_max_load(&state, p + 7 * step, 16);
-        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
-        *partial = done ? u8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_max_fold(acc[j], u8_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
@@ -174,8 +163,7 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -185,55 +173,47 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_max_fold(acc0, u8_max_load(&state, p, least(a.channels, 15)));
-                acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              u8_max_store(&state, output, out, acc0, least(a.channels, 15));
-              u8_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              u8_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              u8_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 16));
-              acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 16));
-              acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 16));
-              acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 16));
-            }
-            u8_max_store(&state, output, out, acc0, 16);
-            u8_max_store(&state, output, out + out1, acc1, 16);
-            u8_max_store(&state, output, out + out2, acc2, 16);
-            u8_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, 16));
+          acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, 16));
+          acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, 16));
+          acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -330,15 +310,15 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         u8_max_store(&state, output, c, u8_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       u8_max_store(&state, output, last, u8_max_fold(v0, v1), 16);
@@ -371,16 +351,16 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
         u8_max_store(&state, output, c, u8_max_fold(v0, u8_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -416,9 +396,9 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -426,7 +406,7 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__sse2_u16(
         u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -522,14 +502,15 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
         const vec v2 = u8_max_load(&state, row2 + at, 16);
@@ -546,7 +527,6 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -563,14 +543,15 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
@@ -587,7 +568,6 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -613,9 +593,11 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__sse2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -643,17 +625,17 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -662,10 +644,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -686,13 +668,14 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -701,10 +684,10 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, 16);
         const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, 16));
         const vec v3 = u8_max_load(&state, row3 + at, 16);
         const vec v4 = u8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -719,7 +702,6 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -737,17 +719,18 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -756,10 +739,10 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u8_max_load(&state, row0 + at, readable);
         const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u8_max_load(&state, row2 + at, readable));
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -774,7 +757,6 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -800,185 +782,14 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__sse2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct u8_max state = u8_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u8_max_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_max_store(&state, io->output, out, u8_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = u8_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
-        partial1 = u8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
-        u8_max_store(&state, output, out, u8_max_fold(partial1, row), 16);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial1 = u8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_max_store(&state, output, out, partial1, 16);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u8_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
-        u8_max_store(&state, output, out, u8_max_fold(partial1, row), 16);
-        partial1 = u8_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_u8_maxpool_minmax_ukernel_descend_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_max state = u8_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u8_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_max_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -1009,6 +820,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1079,6 +891,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1147,6 +960,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1275,6 +1089,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1392,6 +1207,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1433,317 +1249,6 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
       const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       u8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_max_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_max_slide5s1_middle(
-    struct u8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_max state = u8_max_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_max_load(&state, row0 + at, 16);
-        const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
-        const vec v3 = u8_max_load(&state, row3 + at, 16);
-        const vec v4 = u8_max_load(&state, row4 + at, 16);
-        const vec v5 = u8_max_load(&state, row5 + at, 16);
-        const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
-        upper0 = u8_max_fold(shared, v0);
-        lower0 = u8_max_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_max_store(&state, output, out + c + to_lower, lower, 16);
-        u8_max_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_max_slide5s1_edge(
-    struct u8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_max_load(&state, row0 + at, readable);
-        const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
-        const vec v3 = u8_max_load(&state, row3 + at, readable);
-        const vec v4 = u8_max_load(&state, row4 + at, readable);
-        const vec v5 = u8_max_load(&state, row5 + at, readable);
-        const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
-        upper0 = u8_max_fold(shared, v0);
-        lower0 = u8_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_max_store(&state, output, out + c + to_lower, lower, channels);
-        u8_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u8_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_max state = u8_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u8_max_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_max_store(&state, io->output, out, u8_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, u8_max_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, u8_max_load(&state, p + 4 * channels, 16), identity);
-      const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
-        partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, u8_max_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, u8_max_load(&state, p + 4 * channels, 16), identity);
-      const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
-        u8_max_store(&state, output, out, u8_max_fold(partial3, row), 16);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_max_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u8_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, u8_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, u8_max_load(&state, p + 4 * channels, 16), identity);
-        const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
-        u8_max_store(&state, output, out, u8_max_fold(partial3, row), 16);
-        partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_max state = u8_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u8_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -1843,9 +1348,9 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -1858,7 +1363,7 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__sse2_u16(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -1888,30 +1393,19 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__sse2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_max_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_max_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = s8_max_load(&state, p + 0 * step, 16);
-        const vec v1 = s8_max_load(&state, p + 1 * step, 16);
-        const vec v2 = s8_max_load(&state, p + 2 * step, 16);
-        const vec v3 = s8_max_load(&state, p + 3 * step, 16);
-        const vec v4 = s8_max_load(&state, p + 4 * step, 16);
-        const vec v5 = s8_max_load(&state, p + 5 * step, 16);
-        const vec v6 = s8_max_load(&state, p + 6 * step, 16);
-        const vec v7 = s8_max_load(&state, p + 7 * step, 16);
-        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
-        *partial = done ? s8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_max_fold(acc[j], s8_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
@@ -1920,8 +1414,7 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1931,55 +1424,47 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_max_fold(acc0, s8_max_load(&state, p, least(a.channels, 15)));
-                acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              s8_max_store(&state, output, out, acc0, least(a.channels, 15));
-              s8_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              s8_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              s8_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 16));
-              acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 16));
-              acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 16));
-              acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 16));
-            }
-            s8_max_store(&state, output, out, acc0, 16);
-            s8_max_store(&state, output, out + out1, acc1, 16);
-            s8_max_store(&state, output, out + out2, acc2, 16);
-            s8_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, 16));
+          acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, 16));
+          acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, 16));
+          acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -2076,15 +1561,15 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         s8_max_store(&state, output, c, s8_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       s8_max_store(&state, output, last, s8_max_fold(v0, v1), 16);
@@ -2117,16 +1602,16 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
         s8_max_store(&state, output, c, s8_max_fold(v0, s8_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2162,9 +1647,9 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
         const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2172,7 +1657,7 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__sse2_u16(
         s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
       const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
       const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
@@ -2268,14 +1753,15 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
   const int8_t* const row2 = pair->rows[2];
   const int8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
         const vec v2 = s8_max_load(&state, row2 + at, 16);
@@ -2292,7 +1778,6 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2309,14 +1794,15 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
   const int8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
@@ -2333,7 +1819,6 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2359,9 +1844,11 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__sse2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2389,17 +1876,17 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   const int8_t* const row3 = pair->rows[3];
   const int8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2408,10 +1895,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2432,13 +1919,14 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2447,10 +1935,10 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, 16);
         const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, 16));
         const vec v3 = s8_max_load(&state, row3 + at, 16);
         const vec v4 = s8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -2465,7 +1953,6 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2483,17 +1970,18 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
   const int8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2502,10 +1990,10 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s8_max_load(&state, row0 + at, readable);
         const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s8_max_load(&state, row2 + at, readable));
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2520,7 +2008,6 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2546,185 +2033,14 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__sse2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct s8_max state = s8_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s8_max_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_max_store(&state, io->output, out, s8_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = s8_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
-        partial1 = s8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
-        s8_max_store(&state, output, out, s8_max_fold(partial1, row), 16);
-        prefetch_after(p);
-        prefetch_after((const int8_t*) output + out);
-        partial1 = s8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_max_store(&state, output, out, partial1, 16);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s8_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
-        s8_max_store(&state, output, out, s8_max_fold(partial1, row), 16);
-        partial1 = s8_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_s8_maxpool_minmax_ukernel_descend_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_max state = s8_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 2 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s8_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_max_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -2755,6 +2071,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2825,6 +2142,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2893,6 +2211,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -3021,6 +2340,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3138,6 +2458,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3179,317 +2500,6 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
       const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       s8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_max_slide5s1 {
-  const int8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_max_slide5s1_middle(
-    struct s8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_max state = s8_max_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_max_load(&state, row0 + at, 16);
-        const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
-        const vec v3 = s8_max_load(&state, row3 + at, 16);
-        const vec v4 = s8_max_load(&state, row4 + at, 16);
-        const vec v5 = s8_max_load(&state, row5 + at, 16);
-        const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
-        upper0 = s8_max_fold(shared, v0);
-        lower0 = s8_max_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_max_store(&state, output, out + c + to_lower, lower, 16);
-        s8_max_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_max_slide5s1_edge(
-    struct s8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_max_load(&state, row0 + at, readable);
-        const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
-        const vec v3 = s8_max_load(&state, row3 + at, readable);
-        const vec v4 = s8_max_load(&state, row4 + at, readable);
-        const vec v5 = s8_max_load(&state, row5 + at, readable);
-        const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
-        upper0 = s8_max_fold(shared, v0);
-        lower0 = s8_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_max_store(&state, output, out + c + to_lower, lower, channels);
-        s8_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s8_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_max state = s8_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s8_max_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_max_store(&state, io->output, out, s8_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, s8_max_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, s8_max_load(&state, p + 4 * channels, 16), identity);
-      const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
-        partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, s8_max_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, s8_max_load(&state, p + 4 * channels, 16), identity);
-      const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
-        s8_max_store(&state, output, out, s8_max_fold(partial3, row), 16);
-        prefetch_after(p);
-        prefetch_after((const int8_t*) output + out);
-        partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_max_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s8_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, s8_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, s8_max_load(&state, p + 4 * channels, 16), identity);
-        const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
-        s8_max_store(&state, output, out, s8_max_fold(partial3, row), 16);
-        partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_max state = s8_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s8_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -3589,9 +2599,9 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3604,7 +2614,7 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__sse2_u8(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3634,30 +2644,19 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = u16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = u16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = u16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = u16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = u16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = u16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = u16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = u16_max_load(&state, p + 7 * step, 8);
-        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
-        *partial = done ? u16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_max_fold(acc[j], u16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
@@ -3666,8 +2665,7 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3677,55 +2675,47 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_max_fold(acc0, u16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              u16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              u16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              u16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              u16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 8));
-              acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 8));
-              acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 8));
-              acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 8));
-            }
-            u16_max_store(&state, output, out, acc0, 8);
-            u16_max_store(&state, output, out + out1, acc1, 8);
-            u16_max_store(&state, output, out + out2, acc2, 8);
-            u16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, 8));
+          acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, 8));
+          acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, 8));
+          acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -3822,15 +2812,15 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         u16_max_store(&state, output, c, u16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       u16_max_store(&state, output, last, u16_max_fold(v0, v1), 8);
@@ -3863,16 +2853,16 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         u16_max_store(&state, output, c, u16_max_fold(v0, u16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3908,9 +2898,9 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -3918,7 +2908,7 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__sse2_u8(
         u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -4014,14 +3004,15 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
         const vec v2 = u16_max_load(&state, row2 + at, 8);
@@ -4038,7 +3029,6 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4055,14 +3045,15 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
@@ -4079,7 +3070,6 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4105,9 +3095,11 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__sse2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4135,17 +3127,17 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4154,10 +3146,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4178,13 +3170,14 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4193,10 +3186,10 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, 8);
         const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, 8));
         const vec v3 = u16_max_load(&state, row3 + at, 8);
         const vec v4 = u16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -4211,7 +3204,6 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4229,17 +3221,18 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4248,10 +3241,10 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = u16_max_load(&state, row0 + at, readable);
         const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(u16_max_load(&state, row2 + at, readable));
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4266,7 +3259,6 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4292,185 +3284,14 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__sse2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         u16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct u16_max state = u16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_max_store(&state, io->output, out, u16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = u16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = u16_max_fold(v0, u16_max_fold(v1, v2));
-        partial1 = u16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = u16_max_fold(v0, u16_max_fold(v1, v2));
-        u16_max_store(&state, output, out, u16_max_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = u16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_max_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec row = u16_max_fold(v0, u16_max_fold(v1, v2));
-        u16_max_store(&state, output, out, u16_max_fold(partial1, row), 8);
-        partial1 = u16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_u16_maxpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_max state = u16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -4501,6 +3322,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4571,6 +3393,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4639,6 +3462,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4767,6 +3591,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4884,6 +3709,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4925,317 +3751,6 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       u16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_max_slide5s1_middle(
-    struct u16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_max state = u16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_max_load(&state, row0 + at, 8);
-        const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
-        const vec v3 = u16_max_load(&state, row3 + at, 8);
-        const vec v4 = u16_max_load(&state, row4 + at, 8);
-        const vec v5 = u16_max_load(&state, row5 + at, 8);
-        const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
-        upper0 = u16_max_fold(shared, v0);
-        lower0 = u16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_max_store(&state, output, out + c + to_lower, lower, 8);
-        u16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_max_slide5s1_edge(
-    struct u16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_max_load(&state, row0 + at, readable);
-        const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
-        const vec v3 = u16_max_load(&state, row3 + at, readable);
-        const vec v4 = u16_max_load(&state, row4 + at, readable);
-        const vec v5 = u16_max_load(&state, row5 + at, readable);
-        const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
-        upper0 = u16_max_fold(shared, v0);
-        lower0 = u16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_max_store(&state, output, out + c + to_lower, lower, channels);
-        u16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u16_max state = u16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_max_store(&state, io->output, out, u16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4)));
-        partial3 = u16_max_fold(partial2, row), partial2 = u16_max_fold(partial1, row), partial1 = u16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4)));
-        u16_max_store(&state, output, out, u16_max_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial3 = u16_max_fold(partial2, row), partial2 = u16_max_fold(partial1, row), partial1 = u16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, u16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, u16_max_load(&state, p + 4 * channels, 8), identity);
-        const vec row = u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4)));
-        u16_max_store(&state, output, out, u16_max_fold(partial3, row), 8);
-        partial3 = u16_max_fold(partial2, row), partial2 = u16_max_fold(partial1, row), partial1 = u16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_max state = u16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -5334,9 +3849,9 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5349,7 +3864,7 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__sse2_u8(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5379,30 +3894,19 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = s16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = s16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = s16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = s16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = s16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = s16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = s16_max_load(&state, p + 7 * step, 8);
-        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
-        *partial = done ? s16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_max_fold(acc[j], s16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
@@ -5411,8 +3915,7 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5422,55 +3925,47 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_max_fold(acc0, s16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              s16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 8));
-              acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 8));
-              acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 8));
-              acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 8));
-            }
-            s16_max_store(&state, output, out, acc0, 8);
-            s16_max_store(&state, output, out + out1, acc1, 8);
-            s16_max_store(&state, output, out + out2, acc2, 8);
-            s16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, 8));
+          acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, 8));
+          acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, 8));
+          acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -5567,15 +4062,15 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         s16_max_store(&state, output, c, s16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       s16_max_store(&state, output, last, s16_max_fold(v0, v1), 8);
@@ -5608,16 +4103,16 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
         s16_max_store(&state, output, c, s16_max_fold(v0, s16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5653,9 +4148,9 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5663,7 +4158,7 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__sse2_u8(
         s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -5759,14 +4254,15 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
         const vec v2 = s16_max_load(&state, row2 + at, 8);
@@ -5783,7 +4279,6 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5800,14 +4295,15 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
@@ -5824,7 +4320,6 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5850,9 +4345,11 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__sse2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5880,17 +4377,17 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -5899,10 +4396,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -5923,13 +4420,14 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -5938,10 +4436,10 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, 8);
         const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, 8));
         const vec v3 = s16_max_load(&state, row3 + at, 8);
         const vec v4 = s16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -5956,7 +4454,6 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -5974,17 +4471,18 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -5993,10 +4491,10 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = s16_max_load(&state, row0 + at, readable);
         const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(s16_max_load(&state, row2 + at, readable));
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -6011,7 +4509,6 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6037,185 +4534,14 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__sse2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         s16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct s16_max state = s16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_max_store(&state, io->output, out, s16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = s16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = s16_max_fold(v0, s16_max_fold(v1, v2));
-        partial1 = s16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = s16_max_fold(v0, s16_max_fold(v1, v2));
-        s16_max_store(&state, output, out, s16_max_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial1 = s16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_max_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec row = s16_max_fold(v0, s16_max_fold(v1, v2));
-        s16_max_store(&state, output, out, s16_max_fold(partial1, row), 8);
-        partial1 = s16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_s16_maxpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_max state = s16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -6246,6 +4572,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6316,6 +4643,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6384,6 +4712,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6512,6 +4841,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6629,6 +4959,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6674,317 +5005,6 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_max_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_max_slide5s1_middle(
-    struct s16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_max state = s16_max_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_max_load(&state, row0 + at, 8);
-        const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
-        const vec v3 = s16_max_load(&state, row3 + at, 8);
-        const vec v4 = s16_max_load(&state, row4 + at, 8);
-        const vec v5 = s16_max_load(&state, row5 + at, 8);
-        const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
-        upper0 = s16_max_fold(shared, v0);
-        lower0 = s16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_max_store(&state, output, out + c + to_lower, lower, 8);
-        s16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_max_slide5s1_edge(
-    struct s16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_max_load(&state, row0 + at, readable);
-        const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
-        const vec v3 = s16_max_load(&state, row3 + at, readable);
-        const vec v4 = s16_max_load(&state, row4 + at, readable);
-        const vec v5 = s16_max_load(&state, row5 + at, readable);
-        const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
-        upper0 = s16_max_fold(shared, v0);
-        lower0 = s16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_max_store(&state, output, out + c + to_lower, lower, channels);
-        s16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s16_max state = s16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_max_store(&state, io->output, out, s16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4)));
-        partial3 = s16_max_fold(partial2, row), partial2 = s16_max_fold(partial1, row), partial1 = s16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4)));
-        s16_max_store(&state, output, out, s16_max_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial3 = s16_max_fold(partial2, row), partial2 = s16_max_fold(partial1, row), partial1 = s16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, s16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, s16_max_load(&state, p + 4 * channels, 8), identity);
-        const vec row = s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4)));
-        s16_max_store(&state, output, out, s16_max_fold(partial3, row), 8);
-        partial3 = s16_max_fold(partial2, row), partial2 = s16_max_fold(partial1, row), partial1 = s16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_max state = s16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- f16_max ------------------------------------------------------------------------------------
 
 struct f16_max {
@@ -7012,7 +5032,7 @@ INLINE vec f16_max_identity(const struct f16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec f16_max_decode(const struct f16_max* state, vec v) {
-  v = f16_max_complement(state, v);
+  v = f16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -7098,9 +5118,9 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7113,7 +5133,7 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__sse2_u8(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7143,30 +5163,19 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = f16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = f16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = f16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = f16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = f16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = f16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = f16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = f16_max_load(&state, p + 7 * step, 8);
-        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
-        *partial = done ? f16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_max_fold(acc[j], f16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
@@ -7175,8 +5184,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7186,55 +5194,47 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              f16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 8));
-              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 8));
-              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 8));
-              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 8));
-            }
-            f16_max_store(&state, output, out, acc0, 8);
-            f16_max_store(&state, output, out + out1, acc1, 8);
-            f16_max_store(&state, output, out + out2, acc2, 8);
-            f16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 8));
+          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 8));
+          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 8));
+          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -7331,15 +5331,15 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         f16_max_store(&state, output, c, f16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       f16_max_store(&state, output, last, f16_max_fold(v0, v1), 8);
@@ -7372,16 +5372,16 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         f16_max_store(&state, output, c, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7417,9 +5417,9 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7427,7 +5427,7 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__sse2_u8(
         f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -7523,14 +5523,15 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
         const vec v2 = f16_max_load(&state, row2 + at, 8);
@@ -7547,7 +5548,6 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7564,14 +5564,15 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
@@ -7588,7 +5589,6 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7614,9 +5614,11 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__sse2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7644,17 +5646,17 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -7663,10 +5665,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -7687,13 +5689,14 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -7702,10 +5705,10 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, 8);
         const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, 8));
         const vec v3 = f16_max_load(&state, row3 + at, 8);
         const vec v4 = f16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -7720,7 +5723,6 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -7738,17 +5740,18 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -7757,10 +5760,10 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f16_max_load(&state, row0 + at, readable);
         const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -7775,7 +5778,6 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -7801,185 +5803,14 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__sse2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, f16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
-        partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
-        f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_max_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
-        f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
-        partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -8010,6 +5841,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8080,6 +5912,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8148,6 +5981,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8276,6 +6110,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8393,6 +6228,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8438,317 +6274,6 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide5s1_middle(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, 8);
-        const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
-        const vec v3 = f16_max_load(&state, row3 + at, 8);
-        const vec v4 = f16_max_load(&state, row4 + at, 8);
-        const vec v5 = f16_max_load(&state, row5 + at, 8);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, 8);
-        f16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide5s1_edge(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        const vec v4 = f16_max_load(&state, row4 + at, readable);
-        const vec v5 = f16_max_load(&state, row5 + at, readable);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct f16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, f16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
-        const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- bf16_max -----------------------------------------------------------------------------------
 
 struct bf16_max {
@@ -8776,7 +6301,7 @@ INLINE vec bf16_max_identity(const struct bf16_max* state UNUSED) { return v_spl
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec bf16_max_decode(const struct bf16_max* state, vec v) {
-  v = bf16_max_complement(state, v);
+  v = bf16_max_complement(state, v_held(v));
   return v_add_16(v, state->bias);
 }
 
@@ -8862,9 +6387,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8877,7 +6402,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__sse2_u8(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -8907,30 +6432,19 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_max_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_max_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = bf16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = bf16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = bf16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = bf16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = bf16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = bf16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = bf16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = bf16_max_load(&state, p + 7 * step, 8);
-        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
-        *partial = done ? bf16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
@@ -8939,8 +6453,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8950,55 +6463,47 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              bf16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              bf16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              bf16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              bf16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 8));
-              acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 8));
-              acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 8));
-              acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 8));
-            }
-            bf16_max_store(&state, output, out, acc0, 8);
-            bf16_max_store(&state, output, out + out1, acc1, 8);
-            bf16_max_store(&state, output, out + out2, acc2, 8);
-            bf16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 8));
+          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 8));
+          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 8));
+          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -9095,15 +6600,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       bf16_max_store(&state, output, last, bf16_max_fold(v0, v1), 8);
@@ -9136,16 +6641,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
         bf16_max_store(&state, output, c, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9181,9 +6686,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
         const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9191,7 +6696,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__sse2_u8(
         bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
       const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
       const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
@@ -9287,14 +6792,15 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
         const vec v2 = bf16_max_load(&state, row2 + at, 8);
@@ -9311,7 +6817,6 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9328,14 +6833,15 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
@@ -9352,7 +6858,6 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9378,9 +6883,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__sse2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9408,17 +6915,17 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -9427,10 +6934,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -9451,13 +6958,14 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -9466,10 +6974,10 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, 8);
         const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 8));
         const vec v3 = bf16_max_load(&state, row3 + at, 8);
         const vec v4 = bf16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -9484,7 +6992,6 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -9502,17 +7009,18 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
   const uint16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -9521,10 +7029,10 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = bf16_max_load(&state, row0 + at, readable);
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -9539,7 +7047,6 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -9565,185 +7072,14 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__sse2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = bf16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, bf16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_max_store(&state, io->output, out, bf16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = bf16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
-        partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_max_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void bf16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 8);
-        partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = bf16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            bf16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          bf16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -9774,6 +7110,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -9844,6 +7181,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -9912,6 +7250,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10040,6 +7379,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10157,6 +7497,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10198,317 +7539,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct bf16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_max_slide5s1_middle(
-    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = bf16_max_load(&state, row0 + at, 8);
-        const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
-        const vec v3 = bf16_max_load(&state, row3 + at, 8);
-        const vec v4 = bf16_max_load(&state, row4 + at, 8);
-        const vec v5 = bf16_max_load(&state, row5 + at, 8);
-        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_max_store(&state, output, out + c + to_lower, lower, 8);
-        bf16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_max_slide5s1_edge(
-    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = bf16_max_load(&state, row0 + at, readable);
-        const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
-        const vec v3 = bf16_max_load(&state, row3 + at, readable);
-        const vec v4 = bf16_max_load(&state, row4 + at, readable);
-        const vec v5 = bf16_max_load(&state, row5 + at, readable);
-        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_max_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct bf16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = bf16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, bf16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_max_store(&state, io->output, out, bf16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = bf16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, bf16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
-        partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, bf16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void bf16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, bf16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 8), identity);
-        const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 8);
-        partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = bf16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            bf16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          bf16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -10607,9 +7637,9 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -10622,7 +7652,7 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__sse2_u4(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -10652,30 +7682,19 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_max_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_max_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_max_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_max_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_max_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_max_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_max_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_max_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_max_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_max_load(&state, p + 7 * step, 4);
-        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
-        *partial = done ? f32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_max_fold(acc[j], f32_max_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
@@ -10684,8 +7703,7 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_max_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10695,55 +7713,47 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_max_fold(acc0, f32_max_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_max_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 4));
-              acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 4));
-              acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 4));
-              acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 4));
-            }
-            f32_max_store(&state, output, out, acc0, 4);
-            f32_max_store(&state, output, out + out1, acc1, 4);
-            f32_max_store(&state, output, out + out2, acc2, 4);
-            f32_max_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, 4));
+          acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, 4));
+          acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, 4));
+          acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -10836,15 +7846,15 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         f32_max_store(&state, output, c, f32_max_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       f32_max_store(&state, output, last, f32_max_fold(v0, v1), 4);
@@ -10877,16 +7887,16 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
         f32_max_store(&state, output, c, f32_max_fold(v0, f32_max_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -10922,9 +7932,9 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -10932,7 +7942,7 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__sse2_u4(
         f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
@@ -11028,14 +8038,15 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
         const vec v2 = f32_max_load(&state, row2 + at, 4);
@@ -11052,7 +8063,6 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11069,14 +8079,15 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
@@ -11093,7 +8104,6 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -11119,9 +8129,11 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__sse2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11149,17 +8161,17 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -11168,10 +8180,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -11192,13 +8204,14 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -11207,10 +8220,10 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, 4);
         const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, 4));
         const vec v3 = f32_max_load(&state, row3 + at, 4);
         const vec v4 = f32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -11225,7 +8238,6 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -11243,17 +8255,18 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -11262,10 +8275,10 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_max_load(&state, row0 + at, readable);
         const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_max_load(&state, row2 + at, readable));
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -11280,7 +8293,6 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -11306,185 +8318,14 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__sse2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f32_max state = f32_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_max_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_max_store(&state, io->output, out, f32_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f32_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_max_fold(v0, f32_max_fold(v1, v2));
-        partial1 = f32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_max_fold(v0, f32_max_fold(v1, v2));
-        f32_max_store(&state, output, out, f32_max_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial1 = f32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_max_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-        const vec row = f32_max_fold(v0, f32_max_fold(v1, v2));
-        f32_max_store(&state, output, out, f32_max_fold(partial1, row), 4);
-        partial1 = f32_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_max state = f32_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_max_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -11515,6 +8356,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11585,6 +8427,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11653,6 +8496,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11781,6 +8625,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11898,6 +8743,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11939,317 +8785,6 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_max_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_max_slide5s1_middle(
-    struct f32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_max state = f32_max_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_max_load(&state, row0 + at, 4);
-        const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
-        const vec v3 = f32_max_load(&state, row3 + at, 4);
-        const vec v4 = f32_max_load(&state, row4 + at, 4);
-        const vec v5 = f32_max_load(&state, row5 + at, 4);
-        const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
-        upper0 = f32_max_fold(shared, v0);
-        lower0 = f32_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_max_store(&state, output, out + c + to_lower, lower, 4);
-        f32_max_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_max_slide5s1_edge(
-    struct f32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_max_load(&state, row0 + at, readable);
-        const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
-        const vec v3 = f32_max_load(&state, row3 + at, readable);
-        const vec v4 = f32_max_load(&state, row4 + at, readable);
-        const vec v5 = f32_max_load(&state, row5 + at, readable);
-        const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
-        upper0 = f32_max_fold(shared, v0);
-        lower0 = f32_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_max_store(&state, output, out + c + to_lower, lower, channels);
-        f32_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_max state = f32_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_max_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_max_store(&state, io->output, out, f32_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_max_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_max_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4)));
-        partial3 = f32_max_fold(partial2, row), partial2 = f32_max_fold(partial1, row), partial1 = f32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_max_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_max_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4)));
-        f32_max_store(&state, output, out, f32_max_fold(partial3, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial3 = f32_max_fold(partial2, row), partial2 = f32_max_fold(partial1, row), partial1 = f32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_max_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_max_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_max_load(&state, p + 4 * channels, 4), identity);
-        const vec row = f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4)));
-        f32_max_store(&state, output, out, f32_max_fold(partial3, row), 4);
-        partial3 = f32_max_fold(partial2, row), partial2 = f32_max_fold(partial1, row), partial1 = f32_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_max state = f32_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_max_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -12348,9 +8883,9 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -12363,7 +8898,7 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__sse2_u2(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -12393,30 +8928,19 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_max_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_max_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64_max_load(&state, p + 0 * step, 2);
-        const vec v1 = f64_max_load(&state, p + 1 * step, 2);
-        const vec v2 = f64_max_load(&state, p + 2 * step, 2);
-        const vec v3 = f64_max_load(&state, p + 3 * step, 2);
-        const vec v4 = f64_max_load(&state, p + 4 * step, 2);
-        const vec v5 = f64_max_load(&state, p + 5 * step, 2);
-        const vec v6 = f64_max_load(&state, p + 6 * step, 2);
-        const vec v7 = f64_max_load(&state, p + 7 * step, 2);
-        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
-        *partial = done ? f64_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_max_fold(acc[j], f64_max_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
@@ -12425,8 +8949,7 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_max_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12436,55 +8959,47 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_max_fold(acc0, f64_max_load(&state, p, least(a.channels, 1)));
-                acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64_max_store(&state, output, out, acc0, least(a.channels, 1));
-              f64_max_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64_max_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64_max_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 2));
-              acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 2));
-              acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 2));
-              acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 2));
-            }
-            f64_max_store(&state, output, out, acc0, 2);
-            f64_max_store(&state, output, out + out1, acc1, 2);
-            f64_max_store(&state, output, out + out2, acc2, 2);
-            f64_max_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, 2));
+          acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, 2));
+          acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, 2));
+          acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -12555,15 +9070,15 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         f64_max_store(&state, output, c, f64_max_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       f64_max_store(&state, output, last, f64_max_fold(v0, v1), 2);
@@ -12596,16 +9111,16 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
         f64_max_store(&state, output, c, f64_max_fold(v0, f64_max_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -12641,9 +9156,9 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -12651,7 +9166,7 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__sse2_u2(
         f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
@@ -12747,14 +9262,15 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
         const vec v2 = f64_max_load(&state, row2 + at, 2);
@@ -12771,7 +9287,6 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12788,14 +9303,15 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
@@ -12812,7 +9328,6 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -12838,9 +9353,11 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__sse2_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12868,17 +9385,17 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -12887,10 +9404,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -12911,13 +9428,14 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -12926,10 +9444,10 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, 2);
         const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, 2));
         const vec v3 = f64_max_load(&state, row3 + at, 2);
         const vec v4 = f64_max_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -12944,7 +9462,6 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -12962,17 +9479,18 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12981,10 +9499,10 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_max_load(&state, row0 + at, readable);
         const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_max_load(&state, row2 + at, readable));
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -12999,7 +9517,6 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -13025,185 +9542,14 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__sse2_u2(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f64_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f64_max state = f64_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f64_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f64_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f64_max_fold(row, v_select_64(m_between_64(within(-(cell), 2), within(cells - (cell), 2)), v, f64_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f64_max_store(&state, io->output, out, f64_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f64_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f64_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 2, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 2 > cells) {
-      inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-      inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-      inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const double* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_64(inside0, f64_max_load(&state, p, 2), identity);
-      const vec v1 = v_select_64(inside1, f64_max_load(&state, p + 1 * channels, 2), identity);
-      const vec v2 = v_select_64(inside2, f64_max_load(&state, p + 2 * channels, 2), identity);
-      const vec row = f64_max_fold(v0, f64_max_fold(v1, v2));
-        partial1 = f64_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_max_load(&state, p, 2), identity);
-      const vec v1 = v_select_64(inside1, f64_max_load(&state, p + 1 * channels, 2), identity);
-      const vec v2 = v_select_64(inside2, f64_max_load(&state, p + 2 * channels, 2), identity);
-      const vec row = f64_max_fold(v0, f64_max_fold(v1, v2));
-        f64_max_store(&state, output, out, f64_max_fold(partial1, row), 2);
-        prefetch_after(p);
-        prefetch_after((const double*) output + out);
-        partial1 = f64_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f64_max_store(&state, output, out, partial1, 2);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f64_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
-      const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const double* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_max_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_max_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_max_load(&state, p + 2 * channels, 2), identity);
-        const vec row = f64_max_fold(v0, f64_max_fold(v1, v2));
-        f64_max_store(&state, output, out, f64_max_fold(partial1, row), 2);
-        partial1 = f64_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f64_maxpool_minmax_ukernel_descend_3s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f64_max state = f64_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 32;
-  const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 2 ? 0 : dense_rows ? 1 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const double*) io->input_begin;
-    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 2 * a->channels + 2);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 2) {
-      const ptrdiff_t strips = least((size_t) (run - first + 1) / 2, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f64_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f64_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f64_max_descend3s1_edge(a, io, params, plane, least(first + i * 2, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -13234,6 +9580,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -13304,6 +9651,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__sse2_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -13372,6 +9720,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -13500,6 +9849,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -13617,6 +9967,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13658,134 +10009,6 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
       const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       f64_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f64_max_slide5s1 {
-  const double* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f64_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_max_slide5s1_middle(
-    struct f64_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_max state = f64_max_prepare(params);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_max_load(&state, row0 + at, 2);
-        const vec v1 = f64_max_load(&state, row1 + at, 2);
-        const vec v2 = f64_max_load(&state, row2 + at, 2);
-        const vec v3 = f64_max_load(&state, row3 + at, 2);
-        const vec v4 = f64_max_load(&state, row4 + at, 2);
-        const vec v5 = f64_max_load(&state, row5 + at, 2);
-        const vec shared = f64_max_fold(f64_max_fold(v1, v2), f64_max_fold(v3, v4));
-        upper0 = f64_max_fold(shared, v0);
-        lower0 = f64_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f64_max_fold(f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), f64_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_max_fold(f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), f64_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_max_store(&state, output, out + c + to_lower, lower, 2);
-        f64_max_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_max_slide5s1_edge(
-    struct f64_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_max_load(&state, row0 + at, readable);
-        const vec v1 = f64_max_load(&state, row1 + at, readable);
-        const vec v2 = f64_max_load(&state, row2 + at, readable);
-        const vec v3 = f64_max_load(&state, row3 + at, readable);
-        const vec v4 = f64_max_load(&state, row4 + at, readable);
-        const vec v5 = f64_max_load(&state, row5 + at, readable);
-        const vec shared = f64_max_fold(f64_max_fold(v1, v2), f64_max_fold(v3, v4));
-        upper0 = f64_max_fold(shared, v0);
-        lower0 = f64_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f64_max_fold(f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), f64_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_max_fold(f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), f64_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_max_store(&state, output, out + c + to_lower, lower, channels);
-        f64_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
-  struct f64_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f64_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f64_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
     }
   }
 }
@@ -13885,9 +10108,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
@@ -13900,7 +10123,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__sse2_u4(
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
@@ -13930,30 +10153,19 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_hastymax_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_hastymax_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_hastymax_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_hastymax_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_hastymax_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_hastymax_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_hastymax_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_hastymax_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_hastymax_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_hastymax_load(&state, p + 7 * step, 4);
-        const vec folded = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, v7)));
-        *partial = done ? f32_hastymax_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_hastymax_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_hastymax_fold(acc[j], f32_hastymax_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
@@ -13962,8 +10174,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_hastymax_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13973,55 +10184,47 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_hastymax_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_hastymax_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_hastymax_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_hastymax_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_hastymax_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 4));
-              acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 4));
-              acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 4));
-              acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 4));
-            }
-            f32_hastymax_store(&state, output, out, acc0, 4);
-            f32_hastymax_store(&state, output, out + out1, acc1, 4);
-            f32_hastymax_store(&state, output, out + out2, acc2, 4);
-            f32_hastymax_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, 4));
+          acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, 4));
+          acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, 4));
+          acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -14114,15 +10317,15 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
       f32_hastymax_store(&state, output, last, f32_hastymax_fold(v0, v1), 4);
@@ -14155,16 +10358,16 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
@@ -14200,9 +10403,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
@@ -14210,7 +10413,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__sse2_u4(
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
@@ -14306,14 +10509,15 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 4);
         const vec v2 = f32_hastymax_load(&state, row2 + at, 4);
@@ -14330,7 +10534,6 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14347,14 +10550,15 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
@@ -14371,7 +10575,6 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -14397,9 +10600,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s1__sse2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymax_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14427,17 +10632,17 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_hastymax_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14446,10 +10651,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14470,13 +10675,14 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14485,10 +10691,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymax_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymax_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -14503,7 +10709,6 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14521,17 +10726,18 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14540,10 +10746,10 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymax_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -14558,7 +10764,6 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -14584,185 +10789,14 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s2__sse2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymax_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_hastymax_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_hastymax_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_hastymax_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_hastymax_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_hastymax_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_hastymax_store(&state, io->output, out, f32_hastymax_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f32_hastymax_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_hastymax_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2));
-        partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2));
-        f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_hastymax_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_hastymax_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 4), identity);
-        const vec row = f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2));
-        f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial1, row), 4);
-        partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_hastymax_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_hastymax_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_hastymax_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_hastymax_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -14793,6 +10827,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 4);
@@ -14863,6 +10898,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 4);
@@ -14931,6 +10967,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 4);
@@ -15059,6 +11096,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -15176,6 +11214,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15217,317 +11256,6 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       const vec result = f32_hastymax_fold(f32_hastymax_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_hastymax_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_hastymax_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_hastymax_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_hastymax_slide5s1_middle(
-    struct f32_hastymax_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymax_load(&state, row0 + at, 4);
-        const vec v1 = f32_hastymax_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, 4);
-        const vec v3 = f32_hastymax_load(&state, row3 + at, 4);
-        const vec v4 = f32_hastymax_load(&state, row4 + at, 4);
-        const vec v5 = f32_hastymax_load(&state, row5 + at, 4);
-        const vec shared = f32_hastymax_fold(f32_hastymax_fold(v1, v2), f32_hastymax_fold(v3, v4));
-        upper0 = f32_hastymax_fold(shared, v0);
-        lower0 = f32_hastymax_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), f32_hastymax_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), f32_hastymax_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_hastymax_store(&state, output, out + c + to_lower, lower, 4);
-        f32_hastymax_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_hastymax_slide5s1_edge(
-    struct f32_hastymax_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
-        const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
-        const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
-        const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
-        const vec v5 = f32_hastymax_load(&state, row5 + at, readable);
-        const vec shared = f32_hastymax_fold(f32_hastymax_fold(v1, v2), f32_hastymax_fold(v3, v4));
-        upper0 = f32_hastymax_fold(shared, v0);
-        lower0 = f32_hastymax_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), f32_hastymax_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), f32_hastymax_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_hastymax_store(&state, output, out + c + to_lower, lower, channels);
-        f32_hastymax_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_hastymax_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_hastymax_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_hastymax_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_hastymax_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_hastymax_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_hastymax_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_hastymax_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_hastymax_store(&state, io->output, out, f32_hastymax_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_hastymax_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_hastymax_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_hastymax_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_hastymax_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4)));
-        partial3 = f32_hastymax_fold(partial2, row), partial2 = f32_hastymax_fold(partial1, row), partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_hastymax_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_hastymax_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4)));
-        f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial3, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial3 = f32_hastymax_fold(partial2, row), partial2 = f32_hastymax_fold(partial1, row), partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_hastymax_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_hastymax_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_hastymax_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_hastymax_load(&state, p + 4 * channels, 4), identity);
-        const vec row = f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4)));
-        f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial3, row), 4);
-        partial3 = f32_hastymax_fold(partial2, row), partial2 = f32_hastymax_fold(partial1, row), partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f32_hastymaxpool_minmax_ukernel_descend_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_hastymax_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_hastymax_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_hastymax_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_hastymax_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -15628,9 +11356,9 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15643,7 +11371,7 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__sse2_u16(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15673,30 +11401,19 @@ void simdpool_x8_maxpool_minmax_ukernel_9p__sse2_u16(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x8_max_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x8_max_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 64) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 16, partial++) {
-        const vec v0 = x8_max_load(&state, p + 0 * step, 16);
-        const vec v1 = x8_max_load(&state, p + 1 * step, 16);
-        const vec v2 = x8_max_load(&state, p + 2 * step, 16);
-        const vec v3 = x8_max_load(&state, p + 3 * step, 16);
-        const vec v4 = x8_max_load(&state, p + 4 * step, 16);
-        const vec v5 = x8_max_load(&state, p + 5 * step, 16);
-        const vec v6 = x8_max_load(&state, p + 6 * step, 16);
-        const vec v7 = x8_max_load(&state, p + 7 * step, 16);
-        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
-        *partial = done ? x8_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x8_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x8_max_fold(acc[j], x8_max_load(&state, p + j * 16, 16)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
@@ -15705,8 +11422,7 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
   const struct x8_max state = x8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x8_max_identity(&state);
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15716,55 +11432,47 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
-          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x8_max_fold(acc0, x8_max_load(&state, p, least(a.channels, 15)));
-                acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, least(a.channels, 15)));
-              }
-              x8_max_store(&state, output, out, acc0, least(a.channels, 15));
-              x8_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-              x8_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-              x8_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 16));
-              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 16));
-              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 16));
-              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 16));
-            }
-            x8_max_store(&state, output, out, acc0, 16);
-            x8_max_store(&state, output, out + out1, acc1, 16);
-            x8_max_store(&state, output, out + out2, acc2, 16);
-            x8_max_store(&state, output, out + out3, acc3, 16);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 16) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, least(a.channels, 15)));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, least(a.channels, 15)));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, least(a.channels, 15)));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, least(a.channels, 15)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+        c = least(c, a.channels - 256);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        x8_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, 16));
+          acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, 16));
+          acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, 16));
+          acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, 16));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], 16);
       }
     }
   }
@@ -15861,15 +11569,15 @@ void simdpool_x8_maxpool_minmax_ukernel_2p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         x8_max_store(&state, output, c, x8_max_fold(v0, v1), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       x8_max_store(&state, output, last, x8_max_fold(v0, v1), 16);
@@ -15902,16 +11610,16 @@ void simdpool_x8_maxpool_minmax_ukernel_3p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
         x8_max_store(&state, output, c, x8_max_fold(v0, x8_max_fold(v1, v2)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15947,9 +11655,9 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
         const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -15957,7 +11665,7 @@ void simdpool_x8_maxpool_minmax_ukernel_4p__sse2_u16(
         x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 16);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
       const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
       const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
@@ -16053,14 +11761,15 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
         const vec v2 = x8_max_load(&state, row2 + at, 16);
@@ -16077,7 +11786,6 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16094,14 +11802,15 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
@@ -16118,7 +11827,6 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -16144,9 +11852,11 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__sse2_u16(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16174,17 +11884,17 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 16) {  // one vector a pixel, whose earlier column stays in registers
     struct x8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16193,10 +11903,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16217,13 +11927,14 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16232,10 +11943,10 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, 16);
         const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, 16));
         const vec v3 = x8_max_load(&state, row3 + at, 16);
         const vec v4 = x8_max_load(&state, row4 + at, 16);
         const vec shared = v2;
@@ -16250,7 +11961,6 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16268,17 +11978,18 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
   const uint8_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x8_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16287,10 +11998,10 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x8_max_load(&state, row0 + at, readable);
         const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x8_max_load(&state, row2 + at, readable));
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -16305,7 +12016,6 @@ OUT_OF_LINE void x8_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -16331,185 +12041,14 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__sse2_u16(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void x8_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct x8_max state = x8_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = x8_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = x8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = x8_max_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, x8_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) x8_max_store(&state, io->output, out, x8_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = x8_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void x8_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
-        partial1 = x8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
-        x8_max_store(&state, output, out, x8_max_fold(partial1, row), 16);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial1 = x8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        x8_max_store(&state, output, out, partial1, 16);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void x8_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
-        x8_max_store(&state, output, out, x8_max_fold(partial1, row), 16);
-        partial1 = x8_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_x8_maxpool_minmax_ukernel_descend_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct x8_max state = x8_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = x8_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          x8_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          x8_max_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -16540,6 +12079,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 16);
@@ -16610,6 +12150,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 16);
@@ -16678,6 +12219,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x8_max_load(&state, p, 16);
@@ -16806,6 +12348,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -16923,6 +12466,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -16964,317 +12508,6 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
       const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       x8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct x8_max_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct x8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void x8_max_slide5s1_middle(
-    struct x8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x8_max state = x8_max_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = x8_max_load(&state, row0 + at, 16);
-        const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
-        const vec v3 = x8_max_load(&state, row3 + at, 16);
-        const vec v4 = x8_max_load(&state, row4 + at, 16);
-        const vec v5 = x8_max_load(&state, row5 + at, 16);
-        const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
-        upper0 = x8_max_fold(shared, v0);
-        lower0 = x8_max_fold(shared, v5);
-      }
-      {
-        const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x8_max_store(&state, output, out + c + to_lower, lower, 16);
-        x8_max_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void x8_max_slide5s1_edge(
-    struct x8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x8_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = x8_max_load(&state, row0 + at, readable);
-        const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
-        const vec v3 = x8_max_load(&state, row3 + at, readable);
-        const vec v4 = x8_max_load(&state, row4 + at, readable);
-        const vec v5 = x8_max_load(&state, row5 + at, readable);
-        const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
-        upper0 = x8_max_fold(shared, v0);
-        lower0 = x8_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x8_max_store(&state, output, out + c + to_lower, lower, channels);
-        x8_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_x8_maxpool_minmax_ukernel_slide_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct x8_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 16 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        x8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        x8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) x8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void x8_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct x8_max state = x8_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = x8_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = x8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = x8_max_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, x8_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) x8_max_store(&state, io->output, out, x8_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = x8_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void x8_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 16), identity);
-      const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
-        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 16), identity);
-      const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
-        x8_max_store(&state, output, out, x8_max_fold(partial3, row), 16);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        x8_max_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void x8_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 16), identity);
-        const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
-        x8_max_store(&state, output, out, x8_max_fold(partial3, row), 16);
-        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct x8_max state = x8_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = x8_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          x8_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          x8_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -17375,9 +12608,9 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17390,7 +12623,7 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__sse2_u8(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17420,30 +12653,19 @@ void simdpool_x16_maxpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void x16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void x16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = x16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = x16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = x16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = x16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = x16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = x16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = x16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = x16_max_load(&state, p + 7 * step, 8);
-        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
-        *partial = done ? x16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = x16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(x16_max_fold(acc[j], x16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
@@ -17452,8 +12674,7 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
   const struct x16_max state = x16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = x16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17463,55 +12684,47 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = x16_max_fold(acc0, x16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              x16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              x16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              x16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              x16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 8));
-              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 8));
-              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 8));
-              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 8));
-            }
-            x16_max_store(&state, output, out, acc0, 8);
-            x16_max_store(&state, output, out + out1, acc1, 8);
-            x16_max_store(&state, output, out + out2, acc2, 8);
-            x16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        x16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, 8));
+          acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, 8));
+          acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, 8));
+          acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -17608,15 +12821,15 @@ void simdpool_x16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         x16_max_store(&state, output, c, x16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       x16_max_store(&state, output, last, x16_max_fold(v0, v1), 8);
@@ -17649,16 +12862,16 @@ void simdpool_x16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
         x16_max_store(&state, output, c, x16_max_fold(v0, x16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17694,9 +12907,9 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17704,7 +12917,7 @@ void simdpool_x16_maxpool_minmax_ukernel_4p__sse2_u8(
         x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -17800,14 +13013,15 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
         const vec v2 = x16_max_load(&state, row2 + at, 8);
@@ -17824,7 +13038,6 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17841,14 +13054,15 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
@@ -17865,7 +13079,6 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -17891,9 +13104,11 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__sse2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         x16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17921,17 +13136,17 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct x16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17940,10 +13155,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17964,13 +13179,14 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17979,10 +13195,10 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, 8);
         const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, 8));
         const vec v3 = x16_max_load(&state, row3 + at, 8);
         const vec v4 = x16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -17997,7 +13213,6 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -18015,17 +13230,18 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct x16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -18034,10 +13250,10 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = x16_max_load(&state, row0 + at, readable);
         const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(x16_max_load(&state, row2 + at, readable));
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -18052,7 +13268,6 @@ OUT_OF_LINE void x16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -18078,185 +13293,14 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__sse2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         x16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         x16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) x16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void x16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct x16_max state = x16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = x16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = x16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = x16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, x16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) x16_max_store(&state, io->output, out, x16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = x16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void x16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
-        partial1 = x16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
-        x16_max_store(&state, output, out, x16_max_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial1 = x16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        x16_max_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void x16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
-        x16_max_store(&state, output, out, x16_max_fold(partial1, row), 8);
-        partial1 = x16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_x16_maxpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct x16_max state = x16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = x16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            x16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          x16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          x16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -18287,6 +13331,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 8);
@@ -18357,6 +13402,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 8);
@@ -18425,6 +13471,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = x16_max_load(&state, p, 8);
@@ -18553,6 +13600,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -18670,6 +13718,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -18715,317 +13764,6 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct x16_max_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct x16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void x16_max_slide5s1_middle(
-    struct x16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x16_max state = x16_max_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = x16_max_load(&state, row0 + at, 8);
-        const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
-        const vec v3 = x16_max_load(&state, row3 + at, 8);
-        const vec v4 = x16_max_load(&state, row4 + at, 8);
-        const vec v5 = x16_max_load(&state, row5 + at, 8);
-        const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
-        upper0 = x16_max_fold(shared, v0);
-        lower0 = x16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x16_max_store(&state, output, out + c + to_lower, lower, 8);
-        x16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void x16_max_slide5s1_edge(
-    struct x16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = x16_max_load(&state, row0 + at, readable);
-        const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
-        const vec v3 = x16_max_load(&state, row3 + at, readable);
-        const vec v4 = x16_max_load(&state, row4 + at, readable);
-        const vec v5 = x16_max_load(&state, row5 + at, readable);
-        const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
-        upper0 = x16_max_fold(shared, v0);
-        lower0 = x16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x16_max_store(&state, output, out + c + to_lower, lower, channels);
-        x16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_x16_maxpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct x16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        x16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        x16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) x16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void x16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct x16_max state = x16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = x16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = x16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = x16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, x16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) x16_max_store(&state, io->output, out, x16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = x16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void x16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
-        partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
-        x16_max_store(&state, output, out, x16_max_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        x16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void x16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 8), identity);
-        const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
-        x16_max_store(&state, output, out, x16_max_fold(partial3, row), 8);
-        partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct x16_max state = x16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = x16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            x16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          x16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          x16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- k16_max ------------------------------------------------------------------------------------
 
 // Any 16-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -19058,7 +13796,7 @@ INLINE vec k16_max_identity(const struct k16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k16_max_decode(const struct k16_max* state, vec v) {
-  v = k16_max_complement(state, v);
+  v = k16_max_complement(state, v_held(v));
   return v_add_16(v_xor(v, state->flip), state->bias);
 }
 
@@ -19144,9 +13882,9 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19159,7 +13897,7 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__sse2_u8(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19189,30 +13927,19 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k16_max_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = k16_max_load(&state, p + 0 * step, 8);
-        const vec v1 = k16_max_load(&state, p + 1 * step, 8);
-        const vec v2 = k16_max_load(&state, p + 2 * step, 8);
-        const vec v3 = k16_max_load(&state, p + 3 * step, 8);
-        const vec v4 = k16_max_load(&state, p + 4 * step, 8);
-        const vec v5 = k16_max_load(&state, p + 5 * step, 8);
-        const vec v6 = k16_max_load(&state, p + 6 * step, 8);
-        const vec v7 = k16_max_load(&state, p + 7 * step, 8);
-        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
-        *partial = done ? k16_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k16_max_fold(acc[j], k16_max_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
@@ -19221,8 +13948,7 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k16_max_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19232,55 +13958,47 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k16_max_fold(acc0, k16_max_load(&state, p, least(a.channels, 7)));
-                acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, least(a.channels, 7)));
-              }
-              k16_max_store(&state, output, out, acc0, least(a.channels, 7));
-              k16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              k16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              k16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 8));
-              acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 8));
-              acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 8));
-              acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 8));
-            }
-            k16_max_store(&state, output, out, acc0, 8);
-            k16_max_store(&state, output, out + out1, acc1, 8);
-            k16_max_store(&state, output, out + out2, acc2, 8);
-            k16_max_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, least(a.channels, 7)));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        k16_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, 8));
+          acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, 8));
+          acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, 8));
+          acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -19377,15 +14095,15 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         k16_max_store(&state, output, c, k16_max_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       k16_max_store(&state, output, last, k16_max_fold(v0, v1), 8);
@@ -19418,16 +14136,16 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
         k16_max_store(&state, output, c, k16_max_fold(v0, k16_max_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19463,9 +14181,9 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
         const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19473,7 +14191,7 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__sse2_u8(
         k16_max_store(&state, output, c, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
       const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
       const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 8);
@@ -19569,14 +14287,15 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
         const vec v2 = k16_max_load(&state, row2 + at, 8);
@@ -19593,7 +14312,6 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19610,14 +14328,15 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
@@ -19634,7 +14353,6 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -19660,9 +14378,11 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__sse2_u8(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19690,17 +14410,17 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct k16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19709,10 +14429,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19733,13 +14453,14 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19748,10 +14469,10 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, 8);
         const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, 8));
         const vec v3 = k16_max_load(&state, row3 + at, 8);
         const vec v4 = k16_max_load(&state, row4 + at, 8);
         const vec shared = v2;
@@ -19766,7 +14487,6 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -19784,17 +14504,18 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
   const int16_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -19803,10 +14524,10 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k16_max_load(&state, row0 + at, readable);
         const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k16_max_load(&state, row2 + at, readable));
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -19821,7 +14542,6 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -19847,185 +14567,14 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__sse2_u8(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void k16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct k16_max state = k16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = k16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = k16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = k16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, k16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) k16_max_store(&state, io->output, out, k16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = k16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void k16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = k16_max_fold(v0, k16_max_fold(v1, v2));
-        partial1 = k16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec row = k16_max_fold(v0, k16_max_fold(v1, v2));
-        k16_max_store(&state, output, out, k16_max_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial1 = k16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        k16_max_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void k16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec row = k16_max_fold(v0, k16_max_fold(v1, v2));
-        k16_max_store(&state, output, out, k16_max_fold(partial1, row), 8);
-        partial1 = k16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_k16_maxpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct k16_max state = k16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = k16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            k16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          k16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          k16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -20056,6 +14605,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -20126,6 +14676,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -20194,6 +14745,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -20322,6 +14874,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -20439,6 +14992,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -20484,317 +15038,6 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct k16_max_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct k16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void k16_max_slide5s1_middle(
-    struct k16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k16_max state = k16_max_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k16_max_load(&state, row0 + at, 8);
-        const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
-        const vec v3 = k16_max_load(&state, row3 + at, 8);
-        const vec v4 = k16_max_load(&state, row4 + at, 8);
-        const vec v5 = k16_max_load(&state, row5 + at, 8);
-        const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
-        upper0 = k16_max_fold(shared, v0);
-        lower0 = k16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = k16_max_fold(k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), k16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k16_max_fold(k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), k16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k16_max_store(&state, output, out + c + to_lower, lower, 8);
-        k16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void k16_max_slide5s1_edge(
-    struct k16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k16_max_load(&state, row0 + at, readable);
-        const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
-        const vec v3 = k16_max_load(&state, row3 + at, readable);
-        const vec v4 = k16_max_load(&state, row4 + at, readable);
-        const vec v5 = k16_max_load(&state, row5 + at, readable);
-        const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
-        upper0 = k16_max_fold(shared, v0);
-        lower0 = k16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = k16_max_fold(k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), k16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k16_max_fold(k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), k16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k16_max_store(&state, output, out + c + to_lower, lower, channels);
-        k16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_k16_maxpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct k16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        k16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        k16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) k16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void k16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct k16_max state = k16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = k16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = k16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = k16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, k16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) k16_max_store(&state, io->output, out, k16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = k16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void k16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, k16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, k16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, k16_max_fold(v3, v4)));
-        partial3 = k16_max_fold(partial2, row), partial2 = k16_max_fold(partial1, row), partial1 = k16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, k16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, k16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, k16_max_fold(v3, v4)));
-        k16_max_store(&state, output, out, k16_max_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial3 = k16_max_fold(partial2, row), partial2 = k16_max_fold(partial1, row), partial1 = k16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        k16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void k16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, k16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, k16_max_load(&state, p + 4 * channels, 8), identity);
-        const vec row = k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, k16_max_fold(v3, v4)));
-        k16_max_store(&state, output, out, k16_max_fold(partial3, row), 8);
-        partial3 = k16_max_fold(partial2, row), partial2 = k16_max_fold(partial1, row), partial1 = k16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_k16_maxpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct k16_max state = k16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = k16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            k16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          k16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          k16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- k32_max ------------------------------------------------------------------------------------
 
 // Any 32-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -20827,7 +15070,7 @@ INLINE vec k32_max_identity(const struct k32_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k32_max_decode(const struct k32_max* state, vec v) {
-  v = k32_max_complement(state, v);
+  v = k32_max_complement(state, v_held(v));
   return v_add_32(v_xor(v, state->flip), state->bias);
 }
 
@@ -20913,9 +15156,9 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -20928,7 +15171,7 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__sse2_u4(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -20958,30 +15201,19 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void k32_max_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void k32_max_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = k32_max_load(&state, p + 0 * step, 4);
-        const vec v1 = k32_max_load(&state, p + 1 * step, 4);
-        const vec v2 = k32_max_load(&state, p + 2 * step, 4);
-        const vec v3 = k32_max_load(&state, p + 3 * step, 4);
-        const vec v4 = k32_max_load(&state, p + 4 * step, 4);
-        const vec v5 = k32_max_load(&state, p + 5 * step, 4);
-        const vec v6 = k32_max_load(&state, p + 6 * step, 4);
-        const vec v7 = k32_max_load(&state, p + 7 * step, 4);
-        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
-        *partial = done ? k32_max_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = k32_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(k32_max_fold(acc[j], k32_max_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
@@ -20990,8 +15222,7 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = k32_max_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21001,55 +15232,47 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = k32_max_fold(acc0, k32_max_load(&state, p, least(a.channels, 3)));
-                acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, least(a.channels, 3)));
-              }
-              k32_max_store(&state, output, out, acc0, least(a.channels, 3));
-              k32_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              k32_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              k32_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 4));
-              acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 4));
-              acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 4));
-              acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 4));
-            }
-            k32_max_store(&state, output, out, acc0, 4);
-            k32_max_store(&state, output, out + out1, acc1, 4);
-            k32_max_store(&state, output, out + out2, acc2, 4);
-            k32_max_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, least(a.channels, 3)));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        k32_max_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, 4));
+          acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, 4));
+          acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, 4));
+          acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -21142,15 +15365,15 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         k32_max_store(&state, output, c, k32_max_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       k32_max_store(&state, output, last, k32_max_fold(v0, v1), 4);
@@ -21183,16 +15406,16 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
         k32_max_store(&state, output, c, k32_max_fold(v0, k32_max_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21228,9 +15451,9 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
         const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21238,7 +15461,7 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__sse2_u4(
         k32_max_store(&state, output, c, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
       const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
       const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 4);
@@ -21334,14 +15557,15 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
   const int32_t* const row2 = pair->rows[2];
   const int32_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
         const vec v2 = k32_max_load(&state, row2 + at, 4);
@@ -21358,7 +15582,6 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21375,14 +15598,15 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
   const int32_t* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
@@ -21399,7 +15623,6 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -21425,9 +15648,11 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__sse2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -21455,17 +15680,17 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   const int32_t* const row3 = pair->rows[3];
   const int32_t* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct k32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21474,10 +15699,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21498,13 +15723,14 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21513,10 +15739,10 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, 4);
         const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, 4));
         const vec v3 = k32_max_load(&state, row3 + at, 4);
         const vec v4 = k32_max_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -21531,7 +15757,6 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -21549,17 +15774,18 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
   const int32_t* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -21568,10 +15794,10 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = k32_max_load(&state, row0 + at, readable);
         const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v2 = v_held(k32_max_load(&state, row2 + at, readable));
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -21586,7 +15812,6 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -21612,185 +15837,14 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__sse2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         k32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) k32_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void k32_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct k32_max state = k32_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = k32_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int32_t* p = (const int32_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = k32_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = k32_max_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, k32_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) k32_max_store(&state, io->output, out, k32_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = k32_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void k32_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int32_t* const input = (const int32_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int32_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec row = k32_max_fold(v0, k32_max_fold(v1, v2));
-        partial1 = k32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec row = k32_max_fold(v0, k32_max_fold(v1, v2));
-        k32_max_store(&state, output, out, k32_max_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const int32_t*) output + out);
-        partial1 = k32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        k32_max_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void k32_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int32_t* input = (const int32_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int32_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-        const vec row = k32_max_fold(v0, k32_max_fold(v1, v2));
-        k32_max_store(&state, output, out, k32_max_fold(partial1, row), 4);
-        partial1 = k32_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct k32_max state = k32_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int32_t* const input = (const int32_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int32_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int32_t*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = k32_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            k32_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          k32_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          k32_max_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -21821,6 +15875,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -21891,6 +15946,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -21959,6 +16015,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -22087,6 +16144,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const int32_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -22204,6 +16262,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -22245,317 +16304,6 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       k32_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct k32_max_slide5s1 {
-  const int32_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct k32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void k32_max_slide5s1_middle(
-    struct k32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k32_max state = k32_max_prepare(params);
-  const int32_t* const row0 = pair->rows[0];
-  const int32_t* const row1 = pair->rows[1];
-  const int32_t* const row2 = pair->rows[2];
-  const int32_t* const row3 = pair->rows[3];
-  const int32_t* const row4 = pair->rows[4];
-  const int32_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k32_max_load(&state, row0 + at, 4);
-        const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
-        const vec v3 = k32_max_load(&state, row3 + at, 4);
-        const vec v4 = k32_max_load(&state, row4 + at, 4);
-        const vec v5 = k32_max_load(&state, row5 + at, 4);
-        const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
-        upper0 = k32_max_fold(shared, v0);
-        lower0 = k32_max_fold(shared, v5);
-      }
-      {
-        const vec upper = k32_max_fold(k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), k32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k32_max_fold(k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), k32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k32_max_store(&state, output, out + c + to_lower, lower, 4);
-        k32_max_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void k32_max_slide5s1_edge(
-    struct k32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const int32_t* const row0 = pair->rows[0];
-  const int32_t* const row1 = pair->rows[1];
-  const int32_t* const row2 = pair->rows[2];
-  const int32_t* const row3 = pair->rows[3];
-  const int32_t* const row4 = pair->rows[4];
-  const int32_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k32_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k32_max_load(&state, row0 + at, readable);
-        const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
-        const vec v3 = k32_max_load(&state, row3 + at, readable);
-        const vec v4 = k32_max_load(&state, row4 + at, readable);
-        const vec v5 = k32_max_load(&state, row5 + at, readable);
-        const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
-        upper0 = k32_max_fold(shared, v0);
-        lower0 = k32_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = k32_max_fold(k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), k32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k32_max_fold(k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), k32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k32_max_store(&state, output, out + c + to_lower, lower, channels);
-        k32_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_k32_maxpool_minmax_ukernel_slide_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct k32_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int32_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        k32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        k32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) k32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void k32_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct k32_max state = k32_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = k32_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int32_t* p = (const int32_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = k32_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = k32_max_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, k32_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) k32_max_store(&state, io->output, out, k32_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = k32_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void k32_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int32_t* const input = (const int32_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int32_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, k32_max_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, k32_max_load(&state, p + 4 * channels, 4), identity);
-      const vec row = k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, k32_max_fold(v3, v4)));
-        partial3 = k32_max_fold(partial2, row), partial2 = k32_max_fold(partial1, row), partial1 = k32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, k32_max_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, k32_max_load(&state, p + 4 * channels, 4), identity);
-      const vec row = k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, k32_max_fold(v3, v4)));
-        k32_max_store(&state, output, out, k32_max_fold(partial3, row), 4);
-        prefetch_after(p);
-        prefetch_after((const int32_t*) output + out);
-        partial3 = k32_max_fold(partial2, row), partial2 = k32_max_fold(partial1, row), partial1 = k32_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        k32_max_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void k32_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int32_t* input = (const int32_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int32_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, k32_max_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, k32_max_load(&state, p + 4 * channels, 4), identity);
-        const vec row = k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, k32_max_fold(v3, v4)));
-        k32_max_store(&state, output, out, k32_max_fold(partial3, row), 4);
-        partial3 = k32_max_fold(partial2, row), partial2 = k32_max_fold(partial1, row), partial1 = k32_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_k32_maxpool_minmax_ukernel_descend_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct k32_max state = k32_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int32_t* const input = (const int32_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int32_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int32_t*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = k32_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            k32_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          k32_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          k32_max_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }

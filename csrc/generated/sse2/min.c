@@ -97,9 +97,9 @@ void simdpool_f32_minpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -112,7 +112,7 @@ void simdpool_f32_minpool_minmax_ukernel_9p__sse2_u4(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -142,30 +142,19 @@ void simdpool_f32_minpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_min_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_min_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_min_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_min_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_min_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_min_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_min_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_min_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_min_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_min_load(&state, p + 7 * step, 4);
-        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
-        *partial = done ? f32_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_min_fold(acc[j], f32_min_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
@@ -174,8 +163,7 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_min_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -185,55 +173,47 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_min_fold(acc0, f32_min_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_min_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_min_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_min_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_min_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 4));
-              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 4));
-              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 4));
-              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 4));
-            }
-            f32_min_store(&state, output, out, acc0, 4);
-            f32_min_store(&state, output, out + out1, acc1, 4);
-            f32_min_store(&state, output, out + out2, acc2, 4);
-            f32_min_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, 4));
+          acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, 4));
+          acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, 4));
+          acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -326,15 +306,15 @@ void simdpool_f32_minpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         f32_min_store(&state, output, c, f32_min_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       f32_min_store(&state, output, last, f32_min_fold(v0, v1), 4);
@@ -367,16 +347,16 @@ void simdpool_f32_minpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
         f32_min_store(&state, output, c, f32_min_fold(v0, f32_min_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -412,9 +392,9 @@ void simdpool_f32_minpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -422,7 +402,7 @@ void simdpool_f32_minpool_minmax_ukernel_4p__sse2_u4(
         f32_min_store(&state, output, c, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 4);
@@ -518,14 +498,15 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
         const vec v2 = f32_min_load(&state, row2 + at, 4);
@@ -542,7 +523,6 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -559,14 +539,15 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
@@ -583,7 +564,6 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -609,9 +589,11 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__sse2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -639,17 +621,17 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -658,10 +640,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -682,13 +664,14 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -697,10 +680,10 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, 4);
         const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, 4));
         const vec v3 = f32_min_load(&state, row3 + at, 4);
         const vec v4 = f32_min_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -715,7 +698,6 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -733,17 +715,18 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -752,10 +735,10 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_min_load(&state, row0 + at, readable);
         const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_min_load(&state, row2 + at, readable));
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -770,7 +753,6 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -796,185 +778,14 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__sse2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_min_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_min_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
-        partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
-        f32_min_store(&state, output, out, f32_min_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_min_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_min_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-        const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
-        f32_min_store(&state, output, out, f32_min_fold(partial1, row), 4);
-        partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_min_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -1005,6 +816,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -1075,6 +887,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -1143,6 +956,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -1271,6 +1085,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1388,6 +1203,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1429,317 +1245,6 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_min_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_min_slide5s1_middle(
-    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, 4);
-        const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
-        const vec v3 = f32_min_load(&state, row3 + at, 4);
-        const vec v4 = f32_min_load(&state, row4 + at, 4);
-        const vec v5 = f32_min_load(&state, row5 + at, 4);
-        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
-        upper0 = f32_min_fold(shared, v0);
-        lower0 = f32_min_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_min_store(&state, output, out + c + to_lower, lower, 4);
-        f32_min_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_min_slide5s1_edge(
-    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, readable);
-        const vec v1 = f32_min_load(&state, row1 + at, readable);
-        const vec v2 = f32_min_load(&state, row2 + at, readable);
-        const vec v3 = f32_min_load(&state, row3 + at, readable);
-        const vec v4 = f32_min_load(&state, row4 + at, readable);
-        const vec v5 = f32_min_load(&state, row5 + at, readable);
-        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
-        upper0 = f32_min_fold(shared, v0);
-        lower0 = f32_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_min_store(&state, output, out + c + to_lower, lower, channels);
-        f32_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_slide_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_min_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_min_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
-        const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_descend_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_min_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }
@@ -1838,9 +1343,9 @@ void simdpool_f64_minpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -1853,7 +1358,7 @@ void simdpool_f64_minpool_minmax_ukernel_9p__sse2_u2(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -1883,30 +1388,19 @@ void simdpool_f64_minpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_min_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_min_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64_min_load(&state, p + 0 * step, 2);
-        const vec v1 = f64_min_load(&state, p + 1 * step, 2);
-        const vec v2 = f64_min_load(&state, p + 2 * step, 2);
-        const vec v3 = f64_min_load(&state, p + 3 * step, 2);
-        const vec v4 = f64_min_load(&state, p + 4 * step, 2);
-        const vec v5 = f64_min_load(&state, p + 5 * step, 2);
-        const vec v6 = f64_min_load(&state, p + 6 * step, 2);
-        const vec v7 = f64_min_load(&state, p + 7 * step, 2);
-        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
-        *partial = done ? f64_min_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_min_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_min_fold(acc[j], f64_min_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
@@ -1915,8 +1409,7 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_min_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1926,55 +1419,47 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_min_fold(acc0, f64_min_load(&state, p, least(a.channels, 1)));
-                acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64_min_store(&state, output, out, acc0, least(a.channels, 1));
-              f64_min_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64_min_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64_min_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 2));
-              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 2));
-              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 2));
-              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 2));
-            }
-            f64_min_store(&state, output, out, acc0, 2);
-            f64_min_store(&state, output, out + out1, acc1, 2);
-            f64_min_store(&state, output, out + out2, acc2, 2);
-            f64_min_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_min_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, 2));
+          acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, 2));
+          acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, 2));
+          acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -2045,15 +1530,15 @@ void simdpool_f64_minpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         f64_min_store(&state, output, c, f64_min_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       f64_min_store(&state, output, last, f64_min_fold(v0, v1), 2);
@@ -2086,16 +1571,16 @@ void simdpool_f64_minpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
         f64_min_store(&state, output, c, f64_min_fold(v0, f64_min_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2131,9 +1616,9 @@ void simdpool_f64_minpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2141,7 +1626,7 @@ void simdpool_f64_minpool_minmax_ukernel_4p__sse2_u2(
         f64_min_store(&state, output, c, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 2);
@@ -2237,14 +1722,15 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
         const vec v2 = f64_min_load(&state, row2 + at, 2);
@@ -2261,7 +1747,6 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2278,14 +1763,15 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
   const double* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
@@ -2302,7 +1788,6 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2328,9 +1813,11 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__sse2_u2(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2358,17 +1845,17 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2377,10 +1864,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2401,13 +1888,14 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2416,10 +1904,10 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, 2);
         const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, 2));
         const vec v3 = f64_min_load(&state, row3 + at, 2);
         const vec v4 = f64_min_load(&state, row4 + at, 2);
         const vec shared = v2;
@@ -2434,7 +1922,6 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2452,17 +1939,18 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
   const double* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2471,10 +1959,10 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f64_min_load(&state, row0 + at, readable);
         const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f64_min_load(&state, row2 + at, readable));
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -2489,7 +1977,6 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2515,185 +2002,14 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__sse2_u2(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f64_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f64_min_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f64_min state = f64_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f64_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f64_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f64_min_fold(row, v_select_64(m_between_64(within(-(cell), 2), within(cells - (cell), 2)), v, f64_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f64_min_store(&state, io->output, out, f64_min_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f64_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f64_min_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 2, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 2 > cells) {
-      inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-      inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-      inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const double* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
-      const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
-      const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
-      const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
-        partial1 = f64_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
-      const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
-      const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
-      const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
-        f64_min_store(&state, output, out, f64_min_fold(partial1, row), 2);
-        prefetch_after(p);
-        prefetch_after((const double*) output + out);
-        partial1 = f64_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f64_min_store(&state, output, out, partial1, 2);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f64_min_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
-      const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const double* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
-        const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
-        f64_min_store(&state, output, out, f64_min_fold(partial1, row), 2);
-        partial1 = f64_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_descend_3s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f64_min state = f64_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 32;
-  const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 2 ? 0 : dense_rows ? 1 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const double*) io->input_begin;
-    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 2 * a->channels + 2);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 2) {
-      const ptrdiff_t strips = least((size_t) (run - first + 1) / 2, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f64_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f64_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f64_min_descend3s1_edge(a, io, params, plane, least(first + i * 2, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -2724,6 +2040,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -2794,6 +2111,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -2862,6 +2180,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -2990,6 +2309,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3107,6 +2427,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3148,134 +2469,6 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
       const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       f64_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f64_min_slide5s1 {
-  const double* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_min_slide5s1_middle(
-    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, 2);
-        const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
-        const vec v3 = f64_min_load(&state, row3 + at, 2);
-        const vec v4 = f64_min_load(&state, row4 + at, 2);
-        const vec v5 = f64_min_load(&state, row5 + at, 2);
-        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
-        upper0 = f64_min_fold(shared, v0);
-        lower0 = f64_min_fold(shared, v5);
-      }
-      {
-        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_min_store(&state, output, out + c + to_lower, lower, 2);
-        f64_min_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_min_slide5s1_edge(
-    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, readable);
-        const vec v1 = f64_min_load(&state, row1 + at, readable);
-        const vec v2 = f64_min_load(&state, row2 + at, readable);
-        const vec v3 = f64_min_load(&state, row3 + at, readable);
-        const vec v4 = f64_min_load(&state, row4 + at, readable);
-        const vec v5 = f64_min_load(&state, row5 + at, readable);
-        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
-        upper0 = f64_min_fold(shared, v0);
-        lower0 = f64_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_min_store(&state, output, out + c + to_lower, lower, channels);
-        f64_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_slide_5s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
-  struct f64_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
     }
   }
 }
@@ -3375,9 +2568,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 4);
@@ -3390,7 +2583,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__sse2_u4(
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 4);
@@ -3420,30 +2613,19 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_hastymin_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_hastymin_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_hastymin_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_hastymin_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_hastymin_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_hastymin_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_hastymin_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_hastymin_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_hastymin_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_hastymin_load(&state, p + 7 * step, 4);
-        const vec folded = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, v7)));
-        *partial = done ? f32_hastymin_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_hastymin_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_hastymin_fold(acc[j], f32_hastymin_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
@@ -3452,8 +2634,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_hastymin state = f32_hastymin_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_hastymin_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3463,55 +2644,47 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_hastymin_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_hastymin_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_hastymin_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_hastymin_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_hastymin_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 4));
-              acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 4));
-              acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 4));
-              acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, 4));
-            }
-            f32_hastymin_store(&state, output, out, acc0, 4);
-            f32_hastymin_store(&state, output, out + out1, acc1, 4);
-            f32_hastymin_store(&state, output, out + out2, acc2, 4);
-            f32_hastymin_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, 4));
+          acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, 4));
+          acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, 4));
+          acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -3604,15 +2777,15 @@ void simdpool_f32_hastyminpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
       f32_hastymin_store(&state, output, last, f32_hastymin_fold(v0, v1), 4);
@@ -3645,16 +2818,16 @@ void simdpool_f32_hastyminpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 4);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 4);
@@ -3690,9 +2863,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 4);
@@ -3700,7 +2873,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__sse2_u4(
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 4);
@@ -3796,14 +2969,15 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
         const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
@@ -3820,7 +2994,6 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3837,14 +3010,15 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
   const float* const row3 = pair->rows[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
@@ -3861,7 +3035,6 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -3887,9 +3060,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__sse2_u4(
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymin_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3917,17 +3092,17 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_hastymin_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -3936,10 +3111,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -3960,13 +3135,14 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -3975,10 +3151,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
         const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, 4));
         const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
         const vec shared = v2;
@@ -3993,7 +3169,6 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4011,17 +3186,18 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
   const float* const row4 = pair->rows[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4030,10 +3206,10 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v2 = v_held(f32_hastymin_load(&state, row2 + at, readable));
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
@@ -4048,7 +3224,6 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4074,185 +3249,14 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__sse2_u4(
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
         f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymin_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_hastymin_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_hastymin_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_hastymin_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_hastymin_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_hastymin_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_hastymin_store(&state, io->output, out, f32_hastymin_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f32_hastymin_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_hastymin_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-        partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_hastymin_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_hastymin_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
-        const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial1, row), 4);
-        partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_hastymin_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_hastymin_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_hastymin_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_hastymin_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -4283,6 +3287,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 4);
@@ -4353,6 +3358,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 4);
@@ -4421,6 +3427,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 4);
@@ -4549,6 +3556,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4666,6 +3674,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4707,317 +3716,6 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_hastymin_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_hastymin_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_hastymin_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_hastymin_slide5s1_middle(
-    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
-        const vec v5 = f32_hastymin_load(&state, row5 + at, 4);
-        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
-        upper0 = f32_hastymin_fold(shared, v0);
-        lower0 = f32_hastymin_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_hastymin_store(&state, output, out + c + to_lower, lower, 4);
-        f32_hastymin_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_hastymin_slide5s1_edge(
-    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
-        const vec v5 = f32_hastymin_load(&state, row5 + at, readable);
-        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
-        upper0 = f32_hastymin_fold(shared, v0);
-        lower0 = f32_hastymin_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
-        f32_hastymin_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_hastymin_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_hastymin_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_hastymin_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_hastymin_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_hastymin_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_hastymin_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_hastymin_store(&state, io->output, out, f32_hastymin_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_hastymin_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_hastymin_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_hastymin_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_hastymin_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_hastymin_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_hastymin_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_hastymin_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 4), identity);
-        const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 4);
-        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_hastymin_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_hastymin_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_hastymin_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_hastymin_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
-        }
-      }
     }
   }
 }

@@ -22,6 +22,12 @@ INLINE vec v_div_f64(vec a, vec b) { return of_f64(_mm_div_pd(as_f64(a), as_f64(
 INLINE vec v_hasty_max_f32(vec a, vec b) { return of_f32(_mm_max_ps(as_f32(a), as_f32(b))); }
 INLINE vec v_hasty_min_f32(vec a, vec b) { return of_f32(_mm_min_ps(as_f32(a), as_f32(b))); }
 
+// Stops gcc from loading a vector again for each use.
+INLINE vec v_held(vec v) {
+  __asm__("" : "+v"(v));
+  return v;
+}
+
 INLINE vec v_zero(void) { return _mm_setzero_si128(); }
 INLINE vec v_and(vec a, vec b) { return _mm_and_si128(a, b); }
 INLINE vec v_or(vec a, vec b) { return _mm_or_si128(a, b); }

@@ -7,21 +7,28 @@
 
 struct u8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = 0;
   return (struct u8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -51,15 +58,19 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 8);
 }
@@ -113,9 +124,9 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -128,7 +139,7 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__sse2_u8(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -158,30 +169,19 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u8_sum_eights(
-    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u8_sum_sixteen(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const uint8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = u8_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = u8_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = u8_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = u8_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = u8_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = u8_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = u8_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = u8_sum_load(&state, p + 7 * step, 8);
-        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
-        *partial = done ? u8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
@@ -190,8 +190,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -201,55 +200,47 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              u8_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
-            }
-            u8_sum_store(&state, output, out, acc0, 8);
-            u8_sum_store(&state, output, out + out1, acc1, 8);
-            u8_sum_store(&state, output, out + out2, acc2, 8);
-            u8_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[16];
+        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 8));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 8));
+          acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 8));
+          acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -344,14 +335,14 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         u8_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       u8_sum_store(&state, output, last, v0, 8);
     }
@@ -371,9 +362,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = u8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -383,69 +372,58 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u8_sum_flush(totals[i + 0], acc0);
-              u8_sum_flush(totals[i + 1], acc1);
-              u8_sum_flush(totals[i + 2], acc2);
-              u8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
-              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
-              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
-              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u8_sum_flush(totals[i + 0], acc0);
-            u8_sum_flush(totals[i + 1], acc1);
-            u8_sum_flush(totals[i + 2], acc2);
-            u8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 8));
+            acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 8));
+            acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 8));
+            acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -501,15 +479,15 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       u8_sum_store(&state, output, last, u8_sum_fold(v0, v1), 8);
@@ -541,16 +519,16 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
         u8_sum_store(&state, output, c, u8_sum_fold(v0, u8_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -585,9 +563,9 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
         const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -595,7 +573,7 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__sse2_u8(
         u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 8);
@@ -688,26 +666,23 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = u8_sum_load(&state, row2 + at, 8);
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -720,7 +695,6 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -741,14 +715,15 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -765,7 +740,6 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -792,9 +766,12 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -818,41 +795,36 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -871,27 +843,28 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u8_sum_load(&state, row0 + at, 8);
+        const vec v1 = u8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = u8_sum_load(&state, row3 + at, 8);
+        const vec v4 = u8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -904,7 +877,6 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -927,14 +899,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -946,7 +919,7 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
@@ -964,7 +937,6 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -991,185 +963,15 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-        partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-        u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_sum_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u8_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-        const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-        u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 8);
-        partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -1200,6 +1002,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1270,6 +1073,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1338,6 +1142,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1466,6 +1271,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1583,6 +1389,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1628,350 +1435,32 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_sum_slide5s1 {
-  const uint8_t* rows[6];
-  vec inside[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_sum_slide5s1_middle(
-    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
-        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 8));
-        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        u8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_sum_slide5s1_edge(
-    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
-        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, readable));
-        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u8_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_sum_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u8_sum_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
-        const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- s8_sum -------------------------------------------------------------------------------------
 
 struct s8_sum {
   vec scale, min, max;
-  vec start, reciprocal, parity;
+  vec up, down, all_but_odd, reciprocal;
   int shift;
+  bool shifts;  // whether a shift is all the division that there is to do
   bool keep, divide, clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff;
+  const uint16_t divisor = params->scale.u16;
+  const bool shifts = !params->keep && !clamps && (divisor & (divisor - 1)) == 0;
+  const uint16_t offset = shifts ? 0 : 128 * divisor;
   return (struct s8_sum) {
       .scale = v_splat_16(params->scale.u16),
       .min = v_splat_16(params->min.u16),
       .max = v_splat_16(params->max.u16),
-      .start = v_splat_16(128 * params->scale.u16 + params->scale.u16 / 2),
-      .reciprocal = v_splat_16(params->reciprocal),
-      .parity = v_splat_16(params->scale.u16 % 2 == 0),
+      .up = v_splat_16(offset + divisor / 2),
+      .down = v_splat_16(offset + (divisor - 1) / 2),
+      .all_but_odd = v_splat_16(~(shifts ? divisor : 1u << params->shift)),
+      .reciprocal = v_splat_16(shifts ? 1 << (15 - params->shift) : params->reciprocal),
       .shift = params->shift,
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff,
+      .shifts = shifts,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -2001,16 +1490,20 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
+  if (LIKELY(state->shifts)) {
+    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    return;
+  }
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
-  // The divisor is from 2 to 128 and no less than the cells. Round half up, then step an odd
-  // quotient back if it was a tie. Adding 128 to the mean keeps all this unsigned.
-  const vec dividend = v_add_16(v, state->start);
-  v = v_shift_right_16(v_mul_high_u16(dividend, state->reciprocal), state->shift);
-  v = v_select_16(m_equal_16(v_mul_16(v, state->scale), dividend), v_xor(v, v_and(v, state->parity)), v);
-  v = v_sub_16(v, v_splat_16(128));
+  v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
+  v = v_shift_right_16(v, state->shift);
+  v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
   v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 8);
 }
@@ -2064,9 +1557,9 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2079,7 +1572,7 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__sse2_u8(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2109,30 +1602,19 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__sse2_u8(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s8_sum_eights(
-    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s8_sum_sixteen(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 32) {
-      const int8_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 8, partial++) {
-        const vec v0 = s8_sum_load(&state, p + 0 * step, 8);
-        const vec v1 = s8_sum_load(&state, p + 1 * step, 8);
-        const vec v2 = s8_sum_load(&state, p + 2 * step, 8);
-        const vec v3 = s8_sum_load(&state, p + 3 * step, 8);
-        const vec v4 = s8_sum_load(&state, p + 4 * step, 8);
-        const vec v5 = s8_sum_load(&state, p + 5 * step, 8);
-        const vec v6 = s8_sum_load(&state, p + 6 * step, 8);
-        const vec v7 = s8_sum_load(&state, p + 7 * step, 8);
-        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
-        *partial = done ? s8_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s8_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 8, 8)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
@@ -2141,8 +1623,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2152,55 +1633,47 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              s8_sum_store(&state, output, out, acc0, least(a.channels, 7));
-              s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-              s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-              s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
-            }
-            s8_sum_store(&state, output, out, acc0, 8);
-            s8_sum_store(&state, output, out + out1, acc1, 8);
-            s8_sum_store(&state, output, out + out2, acc2, 8);
-            s8_sum_store(&state, output, out + out3, acc3, 8);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[16];
+        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 8));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 8));
+          acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 8));
+          acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], 8);
       }
     }
   }
@@ -2295,14 +1768,14 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         s8_sum_store(&state, output, c, v0, 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       s8_sum_store(&state, output, last, v0, 8);
     }
@@ -2322,9 +1795,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][8];
+  const vec identity = s8_sum_identity(&state);
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2334,69 +1805,58 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 8) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
-          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 7)));
-                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s8_sum_flush(totals[i + 0], acc0);
-              s8_sum_flush(totals[i + 1], acc1);
-              s8_sum_flush(totals[i + 2], acc2);
-              s8_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
-              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
-              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
-              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s8_sum_flush(totals[i + 0], acc0);
-            s8_sum_flush(totals[i + 1], acc1);
-            s8_sum_flush(totals[i + 2], acc2);
-            s8_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 8) {
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, least(a.channels, 7)));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, least(a.channels, 7)));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, least(a.channels, 7)));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, least(a.channels, 7)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+        c = least(c, a.channels - 128);
+        double totals[16][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][8] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 8));
+            acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 8));
+            acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 8));
+            acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 8));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 8 * sizeof(double));
       }
     }
   }
@@ -2452,15 +1912,15 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, v1), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       s8_sum_store(&state, output, last, s8_sum_fold(v0, v1), 8);
@@ -2492,16 +1952,16 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
         s8_sum_store(&state, output, c, s8_sum_fold(v0, s8_sum_fold(v1, v2)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2536,9 +1996,9 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
         const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2546,7 +2006,7 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__sse2_u8(
         s8_sum_store(&state, output, c, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), 8);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), 8);
@@ -2639,26 +2099,23 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = s8_sum_load(&state, row2 + at, 8);
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2671,7 +2128,6 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2692,14 +2148,15 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -2716,7 +2173,6 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -2743,9 +2199,12 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2769,41 +2228,36 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
     struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2822,27 +2276,28 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s8_sum_load(&state, row0 + at, 8);
+        const vec v1 = s8_sum_load(&state, row1 + at, 8);
+        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = s8_sum_load(&state, row3 + at, 8);
+        const vec v4 = s8_sum_load(&state, row4 + at, 8);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2855,7 +2310,6 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2878,14 +2332,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -2897,7 +2352,7 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
@@ -2915,7 +2370,6 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -2942,185 +2396,15 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = s8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_sum_store(&state, io->output, out, s8_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = s8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-        partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-        s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int8_t*) output + out);
-        partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_sum_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s8_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
-        const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-        s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 8);
-        partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -3151,6 +2435,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3221,6 +2506,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3289,6 +2575,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3417,6 +2704,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3534,6 +2822,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3587,11 +2876,12 @@ struct u16_sum {
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct u16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -3679,9 +2969,9 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -3694,7 +2984,7 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__sse2_u4(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -3724,30 +3014,19 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = u16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = u16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = u16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = u16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = u16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = u16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = u16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = u16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
-        *partial = done ? u16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
@@ -3756,8 +3035,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3767,55 +3045,47 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              u16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
-            }
-            u16_sum_store(&state, output, out, acc0, 4);
-            u16_sum_store(&state, output, out + out1, acc1, 4);
-            u16_sum_store(&state, output, out + out2, acc2, 4);
-            u16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 4));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 4));
+          acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 4));
+          acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -3906,14 +3176,14 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         u16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       u16_sum_store(&state, output, last, v0, 4);
     }
@@ -3933,9 +3203,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = u16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3945,69 +3213,58 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              u16_sum_flush(totals[i + 0], acc0);
-              u16_sum_flush(totals[i + 1], acc1);
-              u16_sum_flush(totals[i + 2], acc2);
-              u16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
-              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
-              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
-              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            u16_sum_flush(totals[i + 0], acc0);
-            u16_sum_flush(totals[i + 1], acc1);
-            u16_sum_flush(totals[i + 2], acc2);
-            u16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 4));
+            acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 4));
+            acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 4));
+            acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -4062,15 +3319,15 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       u16_sum_store(&state, output, last, u16_sum_fold(v0, v1), 4);
@@ -4102,16 +3359,16 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         u16_sum_store(&state, output, c, u16_sum_fold(v0, u16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4146,9 +3403,9 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4156,7 +3413,7 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__sse2_u4(
         u16_sum_store(&state, output, c, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -4249,26 +3506,23 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = u16_sum_load(&state, row2 + at, 4);
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4281,7 +3535,6 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4302,14 +3555,15 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4326,7 +3580,6 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -4353,9 +3606,12 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4379,41 +3635,36 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4432,27 +3683,28 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = u16_sum_load(&state, row0 + at, 4);
+        const vec v1 = u16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = u16_sum_load(&state, row3 + at, 4);
+        const vec v4 = u16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4465,7 +3717,6 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4488,14 +3739,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4507,7 +3759,7 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
@@ -4525,7 +3777,6 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -4552,185 +3803,15 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = u16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, u16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_sum_store(&state, io->output, out, u16_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = u16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-        partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-        u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_sum_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u16_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-        u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 4);
-        partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -4761,6 +3842,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -4831,6 +3913,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -4899,6 +3982,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -5027,6 +4111,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5144,6 +4229,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5197,11 +4283,12 @@ struct s16_sum {
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct s16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -5289,9 +4376,9 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5304,7 +4391,7 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__sse2_u4(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5334,30 +4421,19 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s16_sum_eights(
-    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16_sum_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const int16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = s16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = s16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = s16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = s16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = s16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = s16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = s16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = s16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
-        *partial = done ? s16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
@@ -5366,8 +4442,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5377,55 +4452,47 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              s16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
-            }
-            s16_sum_store(&state, output, out, acc0, 4);
-            s16_sum_store(&state, output, out + out1, acc1, 4);
-            s16_sum_store(&state, output, out + out2, acc2, 4);
-            s16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[16];
+        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 4));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 4));
+          acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 4));
+          acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -5516,14 +4583,14 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         s16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       s16_sum_store(&state, output, last, v0, 4);
     }
@@ -5543,9 +4610,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = s16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5555,69 +4620,58 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              s16_sum_flush(totals[i + 0], acc0);
-              s16_sum_flush(totals[i + 1], acc1);
-              s16_sum_flush(totals[i + 2], acc2);
-              s16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
-              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
-              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
-              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            s16_sum_flush(totals[i + 0], acc0);
-            s16_sum_flush(totals[i + 1], acc1);
-            s16_sum_flush(totals[i + 2], acc2);
-            s16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 4));
+            acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 4));
+            acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 4));
+            acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -5672,15 +4726,15 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       s16_sum_store(&state, output, last, s16_sum_fold(v0, v1), 4);
@@ -5712,16 +4766,16 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
         s16_sum_store(&state, output, c, s16_sum_fold(v0, s16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5756,9 +4810,9 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
         const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5766,7 +4820,7 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__sse2_u4(
         s16_sum_store(&state, output, c, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), 4);
@@ -5859,26 +4913,23 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = s16_sum_load(&state, row2 + at, 4);
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -5891,7 +4942,6 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5912,14 +4962,15 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -5936,7 +4987,6 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -5963,9 +5013,12 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5989,41 +5042,36 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6042,27 +5090,28 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = s16_sum_load(&state, row0 + at, 4);
+        const vec v1 = s16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = s16_sum_load(&state, row3 + at, 4);
+        const vec v4 = s16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6075,7 +5124,6 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6098,14 +5146,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6117,7 +5166,7 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
@@ -6135,7 +5184,6 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -6162,185 +5210,15 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = s16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, s16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_sum_store(&state, io->output, out, s16_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = s16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-        partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-        s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_sum_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s16_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-        s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 4);
-        partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -6371,6 +5249,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6441,6 +5320,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6509,6 +5389,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6637,6 +5518,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6754,6 +5636,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6807,11 +5690,12 @@ struct bf16_sum {
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct bf16_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -6899,9 +5783,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -6914,7 +5798,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__sse2_u4(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -6944,30 +5828,19 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = bf16_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = bf16_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = bf16_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = bf16_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = bf16_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = bf16_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = bf16_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = bf16_sum_load(&state, p + 7 * step, 4);
-        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
-        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
@@ -6976,8 +5849,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6987,55 +5859,47 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              bf16_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
-            }
-            bf16_sum_store(&state, output, out, acc0, 4);
-            bf16_sum_store(&state, output, out + out1, acc1, 4);
-            bf16_sum_store(&state, output, out + out2, acc2, 4);
-            bf16_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 4));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 4));
+          acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 4));
+          acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -7126,14 +5990,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       bf16_sum_store(&state, output, last, v0, 4);
     }
@@ -7153,9 +6017,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = bf16_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7165,69 +6027,58 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16_sum_flush(totals[i + 0], acc0);
-              bf16_sum_flush(totals[i + 1], acc1);
-              bf16_sum_flush(totals[i + 2], acc2);
-              bf16_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
-              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
-              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
-              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16_sum_flush(totals[i + 0], acc0);
-            bf16_sum_flush(totals[i + 1], acc1);
-            bf16_sum_flush(totals[i + 2], acc2);
-            bf16_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 4));
+            acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 4));
+            acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 4));
+            acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -7282,15 +6133,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       bf16_sum_store(&state, output, last, bf16_sum_fold(v0, v1), 4);
@@ -7322,16 +6173,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         bf16_sum_store(&state, output, c, bf16_sum_fold(v0, bf16_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7366,9 +6217,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7376,7 +6227,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__sse2_u4(
         bf16_sum_store(&state, output, c, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -7469,26 +6320,23 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = bf16_sum_load(&state, row2 + at, 4);
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -7501,7 +6349,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7522,14 +6369,15 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -7546,7 +6394,6 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -7573,9 +6420,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7599,41 +6449,36 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7652,27 +6497,28 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
+        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
+        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7685,7 +6531,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -7708,14 +6553,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -7727,7 +6573,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
@@ -7745,7 +6591,6 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -7772,185 +6617,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = bf16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, bf16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_sum_store(&state, io->output, out, bf16_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = bf16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-        bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_sum_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void bf16_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-        bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 4);
-        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = bf16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          bf16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -7981,6 +6656,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -8051,6 +6727,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -8119,6 +6796,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -8247,6 +6925,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8364,6 +7043,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8417,11 +7097,12 @@ struct f32_sum {
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   return (struct f32_sum) {
       .scale = v_splat_32(params->scale.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -8505,9 +7186,9 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -8520,7 +7201,7 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__sse2_u4(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -8550,30 +7231,19 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f32_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f32_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f32_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f32_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f32_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f32_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f32_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
-        *partial = done ? f32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
@@ -8582,8 +7252,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8593,55 +7262,47 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
-            }
-            f32_sum_store(&state, output, out, acc0, 4);
-            f32_sum_store(&state, output, out + out1, acc1, 4);
-            f32_sum_store(&state, output, out + out2, acc2, 4);
-            f32_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 4));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 4));
+          acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 4));
+          acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -8732,14 +7393,14 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         f32_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       f32_sum_store(&state, output, last, v0, 4);
     }
@@ -8759,9 +7420,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = f32_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8771,69 +7430,58 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32_sum_flush(totals[i + 0], acc0);
-              f32_sum_flush(totals[i + 1], acc1);
-              f32_sum_flush(totals[i + 2], acc2);
-              f32_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
-              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
-              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
-              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32_sum_flush(totals[i + 0], acc0);
-            f32_sum_flush(totals[i + 1], acc1);
-            f32_sum_flush(totals[i + 2], acc2);
-            f32_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 4));
+            acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 4));
+            acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 4));
+            acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -8888,15 +7536,15 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       f32_sum_store(&state, output, last, f32_sum_fold(v0, v1), 4);
@@ -8928,16 +7576,16 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
         f32_sum_store(&state, output, c, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -8972,9 +7620,9 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -8982,7 +7630,7 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__sse2_u4(
         f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -9075,26 +7723,23 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = f32_sum_load(&state, row2 + at, 4);
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -9107,7 +7752,6 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9128,14 +7772,15 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -9152,7 +7797,6 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -9179,9 +7823,12 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9205,41 +7852,36 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
     struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9258,27 +7900,28 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v1 = f32_sum_load(&state, row1 + at, 4);
+        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = f32_sum_load(&state, row3 + at, 4);
+        const vec v4 = f32_sum_load(&state, row4 + at, 4);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9291,7 +7934,6 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -9314,14 +7956,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -9333,7 +7976,7 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
@@ -9351,7 +7994,6 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -9378,185 +8020,15 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-        partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-        f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_sum_store(&state, output, out, partial1, 4);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-        f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 4);
-        partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -9587,6 +8059,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -9657,6 +8130,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -9725,6 +8199,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -9853,6 +8328,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9970,6 +8446,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10015,331 +8492,6 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_sum_slide5s1 {
-  const float* rows[6];
-  vec inside[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_sum_slide5s1_middle(
-    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const float* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
-        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 4));
-        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
-        f32_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_sum_slide5s1_edge(
-    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const float* const row5 = pair->rows[5];
-  const vec inside5 = pair->inside[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
-        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, readable));
-        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f32_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        pair.readable = may_overread ? 4 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
-        prefetch_after(p);
-        prefetch_after((const float*) output + out);
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_sum_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f32_sum_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
-      const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
-        const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f32_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
@@ -10348,11 +8500,12 @@ struct f64_sum {
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
+  const bool clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   return (struct f64_sum) {
       .scale = v_splat_64(params->scale.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
+      .clamps = clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -10429,9 +8582,9 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -10444,7 +8597,7 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__sse2_u2(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -10474,30 +8627,19 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = f64_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = f64_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = f64_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = f64_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = f64_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = f64_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = f64_sum_load(&state, p + 7 * step, 2);
-        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
-        *partial = done ? f64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
@@ -10506,8 +8648,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10517,55 +8658,47 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 2));
-              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 2));
-              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 2));
-              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 2));
-            }
-            f64_sum_store(&state, output, out, acc0, 2);
-            f64_sum_store(&state, output, out + out1, acc1, 2);
-            f64_sum_store(&state, output, out + out2, acc2, 2);
-            f64_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, 2));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, 2));
+          acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, 2));
+          acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -10634,14 +8767,14 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         f64_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       f64_sum_store(&state, output, last, v0, 2);
     }
@@ -10670,15 +8803,15 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       f64_sum_store(&state, output, last, f64_sum_fold(v0, v1), 2);
@@ -10710,16 +8843,16 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
         f64_sum_store(&state, output, c, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -10754,9 +8887,9 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -10764,7 +8897,7 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__sse2_u2(
         f64_sum_store(&state, output, c, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -10857,26 +8990,23 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = f64_sum_load(&state, row2 + at, 2);
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -10889,7 +9019,6 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10910,14 +9039,15 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -10934,7 +9064,6 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       }
       columns->upper[x & 1] = upper0;
       columns->lower[x & 1] = lower0;
-      if (c == last) break;
     }
   }
 }
@@ -10961,9 +9090,12 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10987,41 +9119,36 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
     struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
     for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -11040,27 +9167,28 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
   }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0, lower0;
       {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
       }
       vec upper1, lower1;
       {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v1 = f64_sum_load(&state, row1 + at, 2);
+        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = f64_sum_load(&state, row3 + at, 2);
+        const vec v4 = f64_sum_load(&state, row4 + at, 2);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -11073,7 +9201,6 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -11096,14 +9223,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -11115,7 +9243,7 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
         const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
@@ -11133,7 +9261,6 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       }
       columns->upper[0] = upper1;
       columns->lower[0] = lower1;
-      if (c == last) break;
     }
   }
 }
@@ -11160,185 +9287,15 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__sse2_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
           pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
-        pair.readable = may_overread ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 2 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f64_sum_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f64_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f64_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f64_sum_fold(row, v_select_64(m_between_64(within(-(cell), 2), within(cells - (cell), 2)), v, f64_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f64_sum_store(&state, io->output, out, f64_sum_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f64_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f64_sum_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 2, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 2 > cells) {
-      inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-      inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-      inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const double* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
-      const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
-      const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
-      const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-        partial1 = f64_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
-      const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
-      const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
-      const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-        f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 2);
-        prefetch_after(p);
-        prefetch_after((const double*) output + out);
-        partial1 = f64_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f64_sum_store(&state, output, out, partial1, 2);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f64_sum_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
-      const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const double* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
-        const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-        f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 2);
-        partial1 = f64_sum_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 32;
-  const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 2 ? 0 : dense_rows ? 1 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const double*) io->input_begin;
-    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 2 * a->channels + 2);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 2) {
-      const ptrdiff_t strips = least((size_t) (run - first + 1) / 2, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f64_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f64_sum_descend3s1_edge(a, io, params, plane, least(first + i * 2, last), top, stop, partials + i * 2);
-        }
       }
     }
   }
@@ -11369,6 +9326,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -11439,6 +9397,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -11507,6 +9466,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -11635,6 +9595,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
       const double* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11752,6 +9713,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
       }
       ptrdiff_t x = 0;
       for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11878,9 +9840,9 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -11893,7 +9855,7 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__sse2_u2(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -11923,30 +9885,19 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void u32_sum_eights(
-    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void u32_sum_sixteen(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const uint32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = u32_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = u32_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = u32_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = u32_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = u32_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = u32_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = u32_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = u32_sum_load(&state, p + 7 * step, 2);
-        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
-        *partial = done ? u32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = u32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
@@ -11955,8 +9906,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = u32_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11966,55 +9916,47 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 8) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              u32_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 2));
-              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 2));
-              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 2));
-              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 2));
-            }
-            u32_sum_store(&state, output, out, acc0, 2);
-            u32_sum_store(&state, output, out + out1, acc1, 2);
-            u32_sum_store(&state, output, out + out2, acc2, 2);
-            u32_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[16];
+        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, 2));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, 2));
+          acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, 2));
+          acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -12083,14 +10025,14 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         u32_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       u32_sum_store(&state, output, last, v0, 2);
     }
@@ -12119,15 +10061,15 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       u32_sum_store(&state, output, last, u32_sum_fold(v0, v1), 2);
@@ -12159,16 +10101,16 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
         u32_sum_store(&state, output, c, u32_sum_fold(v0, u32_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -12203,9 +10145,9 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(uint32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint32_t));
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
         const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -12213,7 +10155,7 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__sse2_u2(
         u32_sum_store(&state, output, c, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint32_t));
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), 2);
@@ -12314,9 +10256,9 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -12329,7 +10271,7 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__sse2_u2(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -12359,30 +10301,19 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s32_sum_eights(
-    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s32_sum_sixteen(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int32_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = s32_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = s32_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = s32_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = s32_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = s32_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = s32_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = s32_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = s32_sum_load(&state, p + 7 * step, 2);
-        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
-        *partial = done ? s32_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s32_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
@@ -12391,8 +10322,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s32_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12402,55 +10332,47 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 8) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              s32_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 2));
-              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 2));
-              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 2));
-              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 2));
-            }
-            s32_sum_store(&state, output, out, acc0, 2);
-            s32_sum_store(&state, output, out + out1, acc1, 2);
-            s32_sum_store(&state, output, out + out2, acc2, 2);
-            s32_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[16];
+        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, 2));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, 2));
+          acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, 2));
+          acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -12519,14 +10441,14 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         s32_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       s32_sum_store(&state, output, last, v0, 2);
     }
@@ -12555,15 +10477,15 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       s32_sum_store(&state, output, last, s32_sum_fold(v0, v1), 2);
@@ -12595,16 +10517,16 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
         s32_sum_store(&state, output, c, s32_sum_fold(v0, s32_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -12639,9 +10561,9 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int32_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
         const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -12649,7 +10571,7 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__sse2_u2(
         s32_sum_store(&state, output, c, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int32_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), 2);
@@ -12750,9 +10672,9 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -12765,7 +10687,7 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__sse2_u2(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -12795,30 +10717,19 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = s64_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = s64_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = s64_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = s64_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = s64_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = s64_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = s64_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = s64_sum_load(&state, p + 7 * step, 2);
-        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
-        *partial = done ? s64_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
@@ -12827,8 +10738,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12838,55 +10748,47 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              s64_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
-              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
-              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
-              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
-            }
-            s64_sum_store(&state, output, out, acc0, 2);
-            s64_sum_store(&state, output, out + out1, acc1, 2);
-            s64_sum_store(&state, output, out + out2, acc2, 2);
-            s64_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, 2));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, 2));
+          acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, 2));
+          acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -12955,14 +10857,14 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       s64_sum_store(&state, output, last, v0, 2);
     }
@@ -12991,15 +10893,15 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       s64_sum_store(&state, output, last, s64_sum_fold(v0, v1), 2);
@@ -13031,16 +10933,16 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
         s64_sum_store(&state, output, c, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13075,9 +10977,9 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13085,7 +10987,7 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__sse2_u2(
         s64_sum_store(&state, output, c, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13186,9 +11088,9 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 2);
         const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 2);
@@ -13201,7 +11103,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__sse2_u2(
         f32wide_sum_store(&state, output, c, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
       const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 2);
       const vec v2 = f32wide_sum_load(&state, (const float*) (i2 + offset), 2);
@@ -13245,14 +11147,14 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         f32wide_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
       f32wide_sum_store(&state, output, last, v0, 2);
     }
@@ -13357,9 +11259,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13372,7 +11274,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__sse2_u2(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13402,30 +11304,19 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void s64half_sum_eights(
-    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s64half_sum_sixteen(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const int64_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = s64half_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = s64half_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = s64half_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = s64half_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = s64half_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = s64half_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = s64half_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = s64half_sum_load(&state, p + 7 * step, 2);
-        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
-        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s64half_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
@@ -13434,8 +11325,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = s64half_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13445,55 +11335,47 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              s64half_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 2));
-              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 2));
-              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 2));
-              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 2));
-            }
-            s64half_sum_store(&state, output, out, acc0, 2);
-            s64half_sum_store(&state, output, out + out1, acc1, 2);
-            s64half_sum_store(&state, output, out + out2, acc2, 2);
-            s64half_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[16];
+        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, 2));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, 2));
+          acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, 2));
+          acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -13562,14 +11444,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64half_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       s64half_sum_store(&state, output, last, v0, 2);
     }
@@ -13598,15 +11480,15 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       s64half_sum_store(&state, output, last, s64half_sum_fold(v0, v1), 2);
@@ -13638,16 +11520,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
         s64half_sum_store(&state, output, c, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13682,9 +11564,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(int64_t);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
         const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13692,7 +11574,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__sse2_u2(
         s64half_sum_store(&state, output, c, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int64_t);
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 2);
@@ -13732,7 +11614,7 @@ INLINE vec bf16nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec bf16nan_sum_decode(const struct bf16nan_sum* state, vec v) {
-  v = v_bf16_to_f32(v);
+  v = v_held(v_bf16_to_f32(v));
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -13808,9 +11690,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -13823,7 +11705,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__sse2_u4(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -13853,30 +11735,19 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void bf16nan_sum_eights(
-    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void bf16nan_sum_sixteen(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const uint16_t* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 4);
-        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
-        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
@@ -13885,8 +11756,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13896,55 +11766,47 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
-            }
-            bf16nan_sum_store(&state, output, out, acc0, 4);
-            bf16nan_sum_store(&state, output, out + out1, acc1, 4);
-            bf16nan_sum_store(&state, output, out + out2, acc2, 4);
-            bf16nan_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[16];
+        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 4));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 4));
+          acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 4));
+          acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -14035,14 +11897,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16nan_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       bf16nan_sum_store(&state, output, last, v0, 4);
     }
@@ -14062,9 +11924,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = bf16nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14074,69 +11934,58 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 8) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              bf16nan_sum_flush(totals[i + 0], acc0);
-              bf16nan_sum_flush(totals[i + 1], acc1);
-              bf16nan_sum_flush(totals[i + 2], acc2);
-              bf16nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
-              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
-              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
-              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            bf16nan_sum_flush(totals[i + 0], acc0);
-            bf16nan_sum_flush(totals[i + 1], acc1);
-            bf16nan_sum_flush(totals[i + 2], acc2);
-            bf16nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 4));
+            acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 4));
+            acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 4));
+            acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -14191,15 +12040,15 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       bf16nan_sum_store(&state, output, last, bf16nan_sum_fold(v0, v1), 4);
@@ -14231,16 +12080,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(v0, bf16nan_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -14275,9 +12124,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
         const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -14285,7 +12134,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__sse2_u4(
         bf16nan_sum_store(&state, output, c, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), 4);
@@ -14325,6 +12174,7 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -14400,9 +12250,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -14415,7 +12265,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__sse2_u4(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -14445,30 +12295,19 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f32nan_sum_eights(
-    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f32nan_sum_sixteen(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 16) {
-      const float* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 4, partial++) {
-        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 4);
-        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 4);
-        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 4);
-        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 4);
-        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 4);
-        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 4);
-        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 4);
-        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 4);
-        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
-        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f32nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 4, 4)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
@@ -14477,8 +12316,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14488,55 +12326,47 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              f32nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-              f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-              f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-              f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
-            }
-            f32nan_sum_store(&state, output, out, acc0, 4);
-            f32nan_sum_store(&state, output, out + out1, acc1, 4);
-            f32nan_sum_store(&state, output, out + out2, acc2, 4);
-            f32nan_sum_store(&state, output, out + out3, acc3, 4);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 3)));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[16];
+        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 4));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 4));
+          acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 4));
+          acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 4));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], 4);
       }
     }
   }
@@ -14627,14 +12457,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         f32nan_sum_store(&state, output, c, v0, 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       f32nan_sum_store(&state, output, last, v0, 4);
     }
@@ -14654,9 +12484,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
-  double totals[4 * BLOCKS][4];
+  const vec identity = f32nan_sum_identity(&state);
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14666,69 +12494,58 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 16 ? taps / 8 * 8 : 0;
-          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 4) {
-              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 3)));
-                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
-                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
-                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
-              }
-              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-              f32nan_sum_flush(totals[i + 0], acc0);
-              f32nan_sum_flush(totals[i + 1], acc1);
-              f32nan_sum_flush(totals[i + 2], acc2);
-              f32nan_sum_flush(totals[i + 3], acc3);
-              if (done + taps == w->count) {
-                memcpy((double*) output + out, totals[i + 0], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 3) * sizeof(double));
-                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 3) * sizeof(double));
-              }
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
-              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
-              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
-              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
-            }
-            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
-            f32nan_sum_flush(totals[i + 0], acc0);
-            f32nan_sum_flush(totals[i + 1], acc1);
-            f32nan_sum_flush(totals[i + 2], acc2);
-            f32nan_sum_flush(totals[i + 3], acc3);
-            if (done + taps == w->count) {
-              memcpy((double*) output + out, totals[i + 0], 4 * sizeof(double));
-              memcpy((double*) output + out + out1, totals[i + 1], 4 * sizeof(double));
-              memcpy((double*) output + out + out2, totals[i + 2], 4 * sizeof(double));
-              memcpy((double*) output + out + out3, totals[i + 3], 4 * sizeof(double));
-            }
+      ptrdiff_t c = 0;
+      if (a.channels < 4) {
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, least(a.channels, 3)));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
           }
-          done += taps;
-        } while (done < w->count);
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+        c = least(c, a.channels - 64);
+        double totals[16][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[16];
+          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        double totals[4][4] = {0};
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[4] = {identity, identity, identity, identity};
+          for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 4));
+            acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 4));
+            acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 4));
+            acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 4));
+          }
+          for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], 4 * sizeof(double));
       }
     }
   }
@@ -14783,15 +12600,15 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, v1), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       f32nan_sum_store(&state, output, last, f32nan_sum_fold(v0, v1), 4);
@@ -14823,16 +12640,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -14867,9 +12684,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 4) {
-        const size_t offset = input_offset + c * sizeof(float);
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
         const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -14877,7 +12694,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__sse2_u4(
         f32nan_sum_store(&state, output, c, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 4);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(float);
+      const size_t offset = opaque(input_offset + last * sizeof(float));
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 4);
@@ -14917,6 +12734,7 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
+  v = v_held(v);
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -14985,9 +12803,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -15000,7 +12818,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__sse2_u2(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -15030,30 +12848,19 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
-// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
-// eight has an instruction of its own, so that prefetchers see plain streams.
-OUT_OF_LINE void f64nan_sum_eights(
-    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
-    const struct simdpool_params* params) {
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void f64nan_sum_sixteen(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
-    vec* partial = partials;
-    for (ptrdiff_t next = first; next < stop; next += 8) {
-      const double* p = row + within(next, last);
-      for (int j = 0; j < 4; j++, p += 2, partial++) {
-        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 2);
-        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 2);
-        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 2);
-        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 2);
-        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 2);
-        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 2);
-        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 2);
-        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 2);
-        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
-        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
-      }
-    }
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = f64nan_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 2, 2)));
   }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
@@ -15062,8 +12869,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  enum { BLOCKS = 64 };
-  vec partials[4 * BLOCKS];
+  const vec identity = f64nan_sum_identity(&state);
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15073,55 +12879,47 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          // A long run is read eight taps at a time, to keep near the order of memory.
-          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
-          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
-          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = window + (done + eights) * a.tap_stride + c;
-            if (a.channels < 2) {
-              vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-              vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-              vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-              vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-                acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 1)));
-                acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 1)));
-                acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 1)));
-                acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 1)));
-              }
-              f64nan_sum_store(&state, output, out, acc0, least(a.channels, 1));
-              f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
-              f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
-              f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              break;
-            }
-            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
-            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
-            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
-            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
-              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 2));
-              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 2));
-              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 2));
-              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 2));
-            }
-            f64nan_sum_store(&state, output, out, acc0, 2);
-            f64nan_sum_store(&state, output, out + out1, acc1, 2);
-            f64nan_sum_store(&state, output, out + out2, acc2, 2);
-            f64nan_sum_store(&state, output, out + out3, acc3, 2);
-          }
-          done += taps;
-        } while (done < w->count);
+      ptrdiff_t c = 0;
+      if (a.channels < 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, least(a.channels, 1)));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, least(a.channels, 1)));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, least(a.channels, 1)));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, least(a.channels, 1)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
+        continue;
+      }
+      // A last block that overlaps the one before is worth it for most of sixteen vectors.
+      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+        c = least(c, a.channels - 32);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[16];
+        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, 2));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, 2));
+          acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, 2));
+          acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, 2));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], 2);
       }
     }
   }
@@ -15190,14 +12988,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         f64nan_sum_store(&state, output, c, v0, 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       f64nan_sum_store(&state, output, last, v0, 2);
     }
@@ -15226,15 +13024,15 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, v1), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       f64nan_sum_store(&state, output, last, f64nan_sum_fold(v0, v1), 2);
@@ -15266,16 +13064,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -15310,9 +13108,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 2) {
-        const size_t offset = input_offset + c * sizeof(double);
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
         const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);
@@ -15320,7 +13118,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__sse2_u2(
         f64nan_sum_store(&state, output, c, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 2);
       }
       // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(double);
+      const size_t offset = opaque(input_offset + last * sizeof(double));
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 2);

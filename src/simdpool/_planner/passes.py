@@ -10,7 +10,7 @@ import numpy as np
 
 from .._dtypes import DTYPES
 from .._isa import Kernel, best_for, kernels
-from .._windows import Sliding, Table, Windows
+from .._windows import Sliding, Spread, Table, Windows
 from .arithmetic import Arithmetic
 from .memory import Axis, Loop, View, merged, with_run
 from .program import Program, own
@@ -53,7 +53,7 @@ def tap_count(axes: Sequence[Axis]) -> int:
 def walk(axis: Axis) -> tuple[int, ...]:
     """A struct simdpool_walk."""
     w = axis.windows
-    assert isinstance(w, Sliding)
+    assert isinstance(w, Sliding | Spread)
     return w.inputs, w.outputs, w.before, axis.input_stride, axis.output_stride
 
 

@@ -190,12 +190,13 @@ class Program:
         self._tile_count += tiles
         self._open_region()
 
-    def finish(self) -> Plan:
+    def finish(self, to_place: int = 0) -> Plan:
         work = sum(self._bytes[: EXTRA_OUTPUT + 1])
         threads = max(min(self._tile_count, work // BYTES_PER_THREAD), 1)
         regions = self.array("struct simdpool_region", self._regions)
         fields = (self._tile_count, len(regions), regions, self._bytes, self._itemsizes, threads)
-        native = self.array("struct simdpool_plan", [(*fields, work >= BYTES_WORTH_WAKING, self._hasty)])
+        flags = (work >= BYTES_WORTH_WAKING, self._hasty)
+        native = self.array("struct simdpool_plan", [(*fields, *flags, to_place)])
         return Plan(native, tuple(self.strategies), tuple(self._kernels), self._table_bytes, self._memory)
 
 

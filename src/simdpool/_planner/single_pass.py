@@ -197,7 +197,7 @@ def collapse(job: Pass, forced: bool) -> View | None:
     if not choices or not (forced or job.taps >= 4):
         return None
     kernel = fitting(choices, job.taps)
-    if job.taps > job.arithmetic.capacity(job.source, kernel.lanes):
+    if job.taps > job.arithmetic.capacity(job.source, 4 * kernel.lanes):  # four vectors to each addition
         return _long(job, "collapse", job.taps)
     target = job.commit("collapse")
     job.add_spans(kernel)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Sequence
 from .._windows import Sliding, Windows, unpooled
 from . import single_pass
 from .arithmetic import Arithmetic, Sum
+from .blocks import blocks
 from .doubling import double, fill_margins
 from .finish import finish
 from .memory import SCRATCH, View, scratch, scratch_for
@@ -31,6 +32,8 @@ def reduce(
             result = STRATEGIES[forced](job, True) or (forced in _FOR_ONE_AXIS and separable(job, True))
             if result:
                 return result
+        elif result := blocks(job):
+            return result
         for strategy in STRATEGIES.values():
             if result := strategy(job, False):
                 return result
@@ -55,15 +58,17 @@ def _chain(job: Pass, first: Sequence[Windows], second: Sequence[Windows]) -> Vi
 
 
 def separable(job: Pass, forced: bool) -> View | None:
-    """The outermost axis goes first, as it has the longest runs; but last if it makes the tile grow."""
+    """The outermost axis goes first, as it has the longest runs.
+
+    It goes last if it makes the tile grow, or if the others shrink it and their runs are long enough:
+    they read in the order of memory.
+    """
     if len(job.axes) < 2:
         return None
     job.program.strategies["separable"] = None
-    outermost = job.axes[0].windows
-    return _chain(
-        job,
-        *_in_two(job, job.positions[1:] if outermost.outputs > 1.5 * outermost.inputs else job.positions[:1]),
-    )
+    outermost, *others = [axis.windows.outputs / axis.windows.inputs for axis in job.axes]
+    goes_last = outermost > 1.5 or (job.channels >= 16 * job.lanes and math.prod(others) <= 1 / 6)
+    return _chain(job, *_in_two(job, job.positions[1:] if goes_last else job.positions[:1]))
 
 
 def _widened(job: Pass, source: View, windows: Sequence[Windows], target: View) -> View:

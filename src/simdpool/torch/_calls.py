@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +13,9 @@ from torch import Tensor
 
 import simdpool
 
-from .. import _isa
+from .. import _gradients, _isa
 from .._planner.program import Plan
+from .._windows import Windows
 from . import _direct
 from ._tensors import Layout, as_array
 
@@ -36,11 +38,18 @@ class Pooling:
         self.gradient = source.for_result(source.shape, rank, source.dtype)
         self._plans: dict[tuple[_isa.Settings, int], Plan | None] = {}
 
+    @functools.cached_property
+    def _problem(self) -> Any:
+        return self.operator._problem(self.source.shape, self.source.numpy_dtype)
+
+    @functools.cached_property
+    def _spread(self) -> tuple[Windows, ...]:
+        return _gradients.spread_windows(self._problem)
+
     def _plan(self, index_bytes: int) -> Plan | None:
         key = _isa.current(), index_bytes
         if key not in self._plans:
-            problem = self.operator._problem(self.source.shape, self.source.numpy_dtype)
-            self._plans[key] = _direct.pooling_plan(problem, self.source, self.result, index_bytes)
+            self._plans[key] = _direct.pooling_plan(self._problem, self.source, self.result, index_bytes)
         return self._plans[key]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -62,7 +71,9 @@ class Pooling:
 
     def backward(self, grad: Tensor, *indices: Tensor) -> Tensor:
         gradient = self.gradient.empty()
-        if indices and _direct.scatter(grad, indices[0], gradient, self.gradient, self.rank, adds=True):
+        if indices and _direct.scatter(
+            grad, indices[0], gradient, self.gradient, self.rank, True, self._spread
+        ):
             return gradient
         out = self.gradient.view(gradient)
         with simdpool.use_threads(torch.get_num_threads()):
@@ -79,6 +90,7 @@ class Unpooling:
         self.source = source
         self.result = source.for_result(shape, rank, source.dtype)
         self._axes = tuple(range(-rank, 0))
+        self._windows = _gradients.likely_windows(source.shape, shape, self._axes)
         self._cells = math.prod(shape[-rank:])
 
     def accepts(self, indices: Tensor) -> bool:
@@ -91,7 +103,7 @@ class Unpooling:
 
     def forward(self, y: Tensor, indices: Tensor) -> Tensor:
         x = self.result.empty()
-        if _direct.scatter(y, indices, x, self.result, self.rank, adds=False):
+        if _direct.scatter(y, indices, x, self.result, self.rank, False, self._windows):
             return x
         with simdpool.use_threads(torch.get_num_threads()):
             simdpool.max_unpool(

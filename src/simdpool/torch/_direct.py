@@ -16,6 +16,7 @@ from .._arrays import dense_strides_in, memory_order
 from .._native import ffi, lib
 from .._planner.program import Plan, succeeded
 from .._problem import Problem
+from .._windows import Windows
 from ._tensors import Layout, layout_of
 
 _ADDRESS = ffi.typeof("void*")
@@ -41,15 +42,37 @@ def run(plan: Plan | None, *buffers: Tensor | None) -> bool:
     return succeeded(lib.simdpool_run(plan.native, *addresses, torch.get_num_threads()))
 
 
-def scatter(values: Tensor, indices: Tensor, target: Tensor, layout: Layout, rank: int, adds: bool) -> bool:
-    """Zeroes a dense `target` of this layout, then adds or puts the values at their indices."""
-    plan = _scattering_plan(_isa.current(), layout_of(values), layout_of(indices), layout, rank, adds)
-    return run(plan, values, indices, target, None)
+def scatter(
+    values: Tensor,
+    indices: Tensor,
+    target: Tensor,
+    layout: Layout,
+    rank: int,
+    adds: bool,
+    windows: tuple[Windows, ...],
+) -> bool:
+    """Zeroes a dense `target` of this layout, then adds or puts the values at their indices.
+
+    False if the quickest plan cannot do it.
+    """
+    plan = _scattering_plan(
+        _isa.current(), layout_of(values), layout_of(indices), layout, rank, adds, windows
+    )
+    try:
+        return run(plan, values, indices, target, None)
+    except IndexError:
+        return False
 
 
 @functools.lru_cache(maxsize=256)
 def _scattering_plan(
-    settings: _isa.Settings, values: Layout, indices: Layout, target: Layout, rank: int, adds: bool
+    settings: _isa.Settings,
+    values: Layout,
+    indices: Layout,
+    target: Layout,
+    rank: int,
+    adds: bool,
+    windows: tuple[Windows, ...],
 ) -> Plan | None:
     """`settings` only keeps the cache's entries apart."""
     order = tuple(range(len(target.shape)))
@@ -59,4 +82,5 @@ def _scattering_plan(
     if values.dtype != target.dtype or not _all_dense(order, values, indices):
         return None
     dtypes = target.numpy_dtype, indices.numpy_dtype
-    return _gradients.scatter_plan(values.shape, target.shape, axes, order, *dtypes, adds)
+    plans = _gradients.scatter_plans(values.shape, target.shape, axes, order, *dtypes, adds, windows)
+    return plans[0] if plans else None

@@ -14,10 +14,12 @@ def shapes(kernel, dice):
             "channels": channels,
         }
     yield {"rows": 1, "counts": range(31), "channels": kernel.width + 1}
-    # Channels go some kilobytes at a time.
-    yield {"rows": 1, "counts": [17], "channels": 1024 * kernel.width + dice.between(1, 5 * kernel.width)}
+    # Channels go sixteen vectors at a time, and the last such block may overlap.
+    for vectors in (15, 16, 23, 24, 31, 34):
+        channels = vectors * kernel.width + dice.between(0, kernel.width)
+        yield {"rows": dice.between(1, 2), "counts": [dice.between(5, 9), 2], "channels": channels}
     if kernel.variant == "long":
-        for channels in (1, kernel.width, 4 * kernel.width + 1):
+        for channels in (1, kernel.width, 4 * kernel.width + 1, 16 * kernel.width):
             yield from [{"rows": 2, "counts": [dice.pick(127, 128, 129), 600], "channels": channels}] * 2
 
 

@@ -1,0 +1,95 @@
+"""A repeated call skips the checks in Python, so whatever differs from the first must be noticed in C."""
+
+import pickle
+import sys
+import weakref
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import simdpool as sp
+from simdpool import _execute
+from tests.checks import assert_same
+
+X = np.arange(64, dtype=np.float32).reshape(8, 8)
+
+
+def maxima(x):
+    return x.reshape(4, 2, 4, 2).max(axis=(1, 3))
+
+
+@pytest.fixture
+def op():
+    """Has seen X, with and without `out`."""
+    op = sp.MaxPool((2, 2))
+    op(X, out=op(X))
+    return op
+
+
+def test_a_repeated_call_takes_the_shortcut(op):
+    wide = np.tile(X, 2)
+    calls = [
+        lambda: op(pickle.loads(pickle.dumps(X))),  # has a dtype object of its own
+        lambda: op(wide[:, 8:]),
+        lambda: op(X, out=np.empty((4, 4), np.float32)),
+        lambda: op.with_indices(X)[0],
+    ]
+    for call in calls:
+        call()
+        with mock.patch.object(_execute, "run", side_effect=AssertionError):
+            assert_same(call(), maxima(X))
+
+
+def test_an_input_that_differs_in_one_way_gets_its_own_result(op):
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1).reshape(8, 8)
+    for x in (X.T, X[::-1], (-X).view(np.int32), X.astype(">f4"), unaligned):
+        assert op(x).tolist() == maxima(x).tolist()
+    assert op(X[:6]).tolist() == maxima(X)[:3].tolist()
+    assert op(X[None]).shape == (1, 4, 4)
+
+
+def test_an_output_that_differs_in_one_way_is_checked_again(op):
+    out = np.zeros((4, 4), np.float32)
+    assert op(X, out=out.T).tolist() == maxima(X).tolist()
+    with pytest.raises(TypeError, match="dtype"):
+        op(X, out=out.view(np.int32))
+    with pytest.raises(ValueError, match="shape"):
+        op(X, out=out[:3])
+    with pytest.raises(TypeError, match="masked"):
+        op(np.ma.array(X), out=out)
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        op(X, out=out)
+
+
+def test_options_are_part_of_a_call(op):
+    for _ in range(2):
+        assert op.with_indices(X)[1][0].tolist() == [9, 11, 13, 15]
+        assert op.with_indices(X, relative=True)[1][0].tolist() == [3] * 4
+        assert op.with_indices(X, dtype=np.int32)[1].dtype == np.int32
+        with pytest.raises(TypeError, match="out"):
+            op.with_indices(X, out=(None, None))
+
+
+def test_a_shortcut_holds_no_array_and_leaks_no_reference(op):
+    x = X.copy()
+    y, indices = op.with_indices(x)
+    objects = x, y, indices, x.dtype, indices.dtype
+
+    def call_each():
+        op(x), op(x, out=y), op.with_indices(x), op.with_indices(x, out=(y, indices))
+        op.backward(y, x, indices)
+
+    call_each()
+    before = list(map(sys.getrefcount, objects))
+    for _ in range(50):
+        call_each()
+    assert list(map(sys.getrefcount, objects)) == before
+    result = weakref.ref(op(x))
+    assert result() is None
+    fresh = np.zeros((6, 6))
+    reference = weakref.ref(fresh)
+    op(fresh)
+    del fresh
+    assert reference() is None
