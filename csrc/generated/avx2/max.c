@@ -159,6 +159,27 @@ OUT_OF_LINE void u8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u8_max_streams(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_max_load(&state, p + j * 32 + 0 * apart, 32);
+      const vec v1 = u8_max_load(&state, p + j * 32 + 1 * apart, 32);
+      const vec v2 = u8_max_load(&state, p + j * 32 + 2 * apart, 32);
+      const vec v3 = u8_max_load(&state, p + j * 32 + 3 * apart, 32);
+      acc[j] = u8_max_fold(acc[j], u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(&state, p + j * 32, 32));
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -166,6 +187,7 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -192,6 +214,14 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[CHUNK];
+        u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -2058,6 +2088,27 @@ OUT_OF_LINE void s8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s8_max_streams(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_max_load(&state, p + j * 32 + 0 * apart, 32);
+      const vec v1 = s8_max_load(&state, p + j * 32 + 1 * apart, 32);
+      const vec v2 = s8_max_load(&state, p + j * 32 + 2 * apart, 32);
+      const vec v3 = s8_max_load(&state, p + j * 32 + 3 * apart, 32);
+      acc[j] = s8_max_fold(acc[j], s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(&state, p + j * 32, 32));
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2065,6 +2116,7 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2091,6 +2143,14 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[CHUNK];
+        s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -3957,6 +4017,27 @@ OUT_OF_LINE void u16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u16_max_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_max_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = u16_max_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = u16_max_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = u16_max_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = u16_max_fold(acc[j], u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3964,6 +4045,7 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3990,6 +4072,14 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -5856,6 +5946,27 @@ OUT_OF_LINE void s16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s16_max_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_max_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = s16_max_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = s16_max_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = s16_max_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = s16_max_fold(acc[j], s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5863,6 +5974,7 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5889,6 +6001,14 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -7774,6 +7894,27 @@ OUT_OF_LINE void f16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16_max_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16_max state = f16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_max_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = f16_max_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = f16_max_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = f16_max_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = f16_max_fold(acc[j], f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7781,6 +7922,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7807,6 +7949,14 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -9692,6 +9842,27 @@ OUT_OF_LINE void bf16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16_max_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16_max state = bf16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_max_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = bf16_max_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = bf16_max_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = bf16_max_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = bf16_max_fold(acc[j], bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9699,6 +9870,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9725,6 +9897,14 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -11591,6 +11771,27 @@ OUT_OF_LINE void f32_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_max_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_max_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f32_max_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f32_max_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f32_max_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f32_max_fold(acc[j], f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11598,6 +11799,7 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11624,6 +11826,14 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -13490,6 +13700,27 @@ OUT_OF_LINE void f64_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64_max_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64_max state = f64_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_max_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f64_max_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f64_max_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f64_max_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f64_max_fold(acc[j], f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13497,6 +13728,7 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13523,6 +13755,14 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -15386,6 +15626,27 @@ OUT_OF_LINE void f32_hastymax_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_hastymax_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymax_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_hastymax_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f32_hastymax_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f32_hastymax_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f32_hastymax_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15393,6 +15654,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymax_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15419,6 +15681,14 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_hastymax_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymax_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -17287,6 +17557,27 @@ OUT_OF_LINE void x8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void x8_max_streams(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = x8_max_load(&state, p + j * 32 + 0 * apart, 32);
+      const vec v1 = x8_max_load(&state, p + j * 32 + 1 * apart, 32);
+      const vec v2 = x8_max_load(&state, p + j * 32 + 2 * apart, 32);
+      const vec v3 = x8_max_load(&state, p + j * 32 + 3 * apart, 32);
+      acc[j] = x8_max_fold(acc[j], x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(&state, p + j * 32, 32));
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17294,6 +17585,7 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = x8_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17320,6 +17612,14 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
         }
         for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[CHUNK];
+        x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -19188,6 +19488,27 @@ OUT_OF_LINE void x16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void x16_max_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = x16_max_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = x16_max_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = x16_max_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = x16_max_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = x16_max_fold(acc[j], x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19195,6 +19516,7 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = x16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19221,6 +19543,14 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -21111,6 +21441,27 @@ OUT_OF_LINE void k16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void k16_max_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = k16_max_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = k16_max_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = k16_max_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = k16_max_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = k16_max_fold(acc[j], k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21118,6 +21469,7 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21144,6 +21496,14 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -23034,6 +23394,27 @@ OUT_OF_LINE void k32_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void k32_max_streams(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k32_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = k32_max_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = k32_max_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = k32_max_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = k32_max_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = k32_max_fold(acc[j], k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23041,6 +23422,7 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k32_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23067,6 +23449,14 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[CHUNK];
+        k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -24957,6 +25347,27 @@ OUT_OF_LINE void k64_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void k64_max_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct k64_max state = k64_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k64_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = k64_max_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = k64_max_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = k64_max_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = k64_max_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = k64_max_fold(acc[j], k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -24964,6 +25375,7 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k64_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -24990,6 +25402,14 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        k64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) k64_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {

@@ -159,6 +159,27 @@ OUT_OF_LINE void f32_min_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_min_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_min_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_min_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f32_min_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f32_min_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f32_min_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f32_min_fold(acc[j], f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -166,6 +187,7 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -192,6 +214,14 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -2058,6 +2088,27 @@ OUT_OF_LINE void f64_min_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64_min_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64_min state = f64_min_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_min_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_min_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f64_min_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f64_min_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f64_min_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f64_min_fold(acc[j], f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2065,6 +2116,7 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2091,6 +2143,14 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -3954,6 +4014,27 @@ OUT_OF_LINE void f32_hastymin_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_hastymin_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymin_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_hastymin_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f32_hastymin_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f32_hastymin_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f32_hastymin_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3961,6 +4042,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3987,6 +4069,14 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_hastymin_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymin_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {

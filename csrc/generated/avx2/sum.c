@@ -187,6 +187,27 @@ OUT_OF_LINE void u8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u8_sum_streams(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = u8_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = u8_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = u8_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = u8_sum_fold(acc[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -194,6 +215,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -220,6 +242,14 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[CHUNK];
+        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -362,6 +392,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -377,7 +408,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -393,10 +425,24 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -409,7 +455,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -2267,6 +2314,27 @@ OUT_OF_LINE void s8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s8_sum_streams(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = s8_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = s8_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = s8_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = s8_sum_fold(acc[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2274,6 +2342,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2300,6 +2369,14 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[CHUNK];
+        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -2442,6 +2519,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2457,7 +2535,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -2473,10 +2552,24 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -2489,7 +2582,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -4002,6 +4096,27 @@ OUT_OF_LINE void u16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = u16_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = u16_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = u16_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = u16_sum_fold(acc[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4009,6 +4124,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4035,6 +4151,14 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -4181,6 +4305,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4196,7 +4321,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4212,10 +4338,24 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4228,7 +4368,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -5743,6 +5884,27 @@ OUT_OF_LINE void s16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s16_sum_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = s16_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = s16_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = s16_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = s16_sum_fold(acc[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5750,6 +5912,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5776,6 +5939,14 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -5922,6 +6093,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5937,7 +6109,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -5953,10 +6126,24 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -5969,7 +6156,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -7484,6 +7672,27 @@ OUT_OF_LINE void f16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f16_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f16_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f16_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f16_sum_fold(acc[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7491,6 +7700,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7517,6 +7727,14 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -7663,6 +7881,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7678,7 +7897,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7694,10 +7914,24 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7710,7 +7944,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9720,6 +9955,27 @@ OUT_OF_LINE void bf16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = bf16_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = bf16_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = bf16_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = bf16_sum_fold(acc[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9727,6 +9983,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9753,6 +10010,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -9899,6 +10164,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9914,7 +10180,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9930,10 +10197,24 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9946,7 +10227,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -11954,6 +12236,27 @@ OUT_OF_LINE void f32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f32_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f32_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f32_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f32_sum_fold(acc[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11961,6 +12264,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11987,6 +12291,14 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -12135,6 +12447,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12150,7 +12463,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12166,10 +12480,24 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12182,7 +12510,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -14511,6 +14840,27 @@ OUT_OF_LINE void f64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f64_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f64_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f64_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f64_sum_fold(acc[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14518,6 +14868,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14544,6 +14895,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -16195,6 +16554,27 @@ OUT_OF_LINE void u32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u32_sum_streams(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = u32_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = u32_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = u32_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = u32_sum_fold(acc[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16202,6 +16582,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16228,6 +16609,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[CHUNK];
+        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -16633,6 +17022,27 @@ OUT_OF_LINE void s32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s32_sum_streams(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = s32_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = s32_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = s32_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = s32_sum_fold(acc[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16640,6 +17050,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16666,6 +17077,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[CHUNK];
+        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -17073,6 +17492,27 @@ OUT_OF_LINE void s64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = s64_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = s64_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = s64_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = s64_sum_fold(acc[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17080,6 +17520,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17106,6 +17547,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -17692,6 +18141,27 @@ OUT_OF_LINE void s64half_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64half_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = s64half_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = s64half_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = s64half_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = s64half_sum_fold(acc[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17699,6 +18169,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17725,6 +18196,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -18153,6 +18632,27 @@ OUT_OF_LINE void f16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16nan_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f16nan_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f16nan_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f16nan_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18160,6 +18660,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18186,6 +18687,14 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -18332,6 +18841,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18347,7 +18857,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18363,10 +18874,24 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18379,7 +18904,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18718,6 +19244,27 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = bf16nan_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = bf16nan_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = bf16nan_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18725,6 +19272,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18751,6 +19299,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -18897,6 +19453,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18912,7 +19469,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18928,10 +19486,24 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18944,7 +19516,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -19285,6 +19858,27 @@ OUT_OF_LINE void f32nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32nan_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f32nan_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f32nan_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f32nan_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19292,6 +19886,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19318,6 +19913,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -19466,6 +20069,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19481,7 +20085,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -19497,10 +20102,24 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -19513,7 +20132,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -19853,6 +20473,27 @@ OUT_OF_LINE void f64nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64nan_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f64nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f64nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f64nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19860,6 +20501,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19886,6 +20528,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {

@@ -199,6 +199,27 @@ OUT_OF_LINE void u8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u8_sum_streams(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p + j * 32 + 0 * apart, 32);
+      const vec v1 = u8_sum_load(&state, p + j * 32 + 1 * apart, 32);
+      const vec v2 = u8_sum_load(&state, p + j * 32 + 2 * apart, 32);
+      const vec v3 = u8_sum_load(&state, p + j * 32 + 3 * apart, 32);
+      acc[j] = u8_sum_fold(acc[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 32, 32));
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -206,6 +227,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -232,6 +254,14 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[CHUNK];
+        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -378,6 +408,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -393,7 +424,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 32) {
-        double totals[4][32] = {0};
+        double totals[4][32];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -409,10 +441,24 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 31) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        double totals[CHUNK][32];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
         c = least(c, a.channels - 512);
-        double totals[16][32] = {0};
+        double totals[16][32];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -425,7 +471,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][32] = {0};
+        double totals[4][32];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -2329,6 +2376,27 @@ OUT_OF_LINE void s8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s8_sum_streams(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p + j * 32 + 0 * apart, 32);
+      const vec v1 = s8_sum_load(&state, p + j * 32 + 1 * apart, 32);
+      const vec v2 = s8_sum_load(&state, p + j * 32 + 2 * apart, 32);
+      const vec v3 = s8_sum_load(&state, p + j * 32 + 3 * apart, 32);
+      acc[j] = s8_sum_fold(acc[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 32, 32));
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2336,6 +2404,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2362,6 +2431,14 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[CHUNK];
+        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -2508,6 +2585,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2523,7 +2601,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 32) {
-        double totals[4][32] = {0};
+        double totals[4][32];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -2539,10 +2618,24 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 31) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+        double totals[CHUNK][32];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
         c = least(c, a.channels - 512);
-        double totals[16][32] = {0};
+        double totals[16][32];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -2555,7 +2648,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][32] = {0};
+        double totals[4][32];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -4108,6 +4202,27 @@ OUT_OF_LINE void u16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = u16_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = u16_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = u16_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = u16_sum_fold(acc[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4115,6 +4230,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4141,6 +4257,14 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -4291,6 +4415,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4306,7 +4431,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4322,10 +4448,24 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4338,7 +4478,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -5891,6 +6032,27 @@ OUT_OF_LINE void s16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s16_sum_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = s16_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = s16_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = s16_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = s16_sum_fold(acc[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5898,6 +6060,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5924,6 +6087,14 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -6074,6 +6245,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6089,7 +6261,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -6105,10 +6278,24 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -6121,7 +6308,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -7674,6 +7862,27 @@ OUT_OF_LINE void f16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = f16_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = f16_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = f16_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = f16_sum_fold(acc[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7681,6 +7890,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7707,6 +7917,14 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -7857,6 +8075,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7872,7 +8091,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7888,10 +8108,24 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7904,7 +8138,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9952,6 +10187,27 @@ OUT_OF_LINE void bf16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = bf16_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = bf16_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = bf16_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = bf16_sum_fold(acc[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9959,6 +10215,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9985,6 +10242,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -10135,6 +10400,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10150,7 +10416,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -10166,10 +10433,24 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -10182,7 +10463,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -12228,6 +12510,27 @@ OUT_OF_LINE void f32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = f32_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = f32_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = f32_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = f32_sum_fold(acc[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12235,6 +12538,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12261,6 +12565,14 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -12417,6 +12729,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12432,7 +12745,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12448,10 +12762,24 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12464,7 +12792,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -14857,6 +15186,27 @@ OUT_OF_LINE void f64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f64_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f64_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f64_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f64_sum_fold(acc[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14864,6 +15214,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14890,6 +15241,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -16606,6 +16965,27 @@ OUT_OF_LINE void u32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u32_sum_streams(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = u32_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = u32_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = u32_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = u32_sum_fold(acc[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16613,6 +16993,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16639,6 +17020,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[CHUNK];
+        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -17082,6 +17471,27 @@ OUT_OF_LINE void s32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s32_sum_streams(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = s32_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = s32_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = s32_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = s32_sum_fold(acc[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17089,6 +17499,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17115,6 +17526,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[CHUNK];
+        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -17560,6 +17979,27 @@ OUT_OF_LINE void s64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = s64_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = s64_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = s64_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = s64_sum_fold(acc[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17567,6 +18007,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17593,6 +18034,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -18237,6 +18686,27 @@ OUT_OF_LINE void s64half_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64half_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = s64half_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = s64half_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = s64half_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = s64half_sum_fold(acc[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18244,6 +18714,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18270,6 +18741,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -18740,6 +19219,27 @@ OUT_OF_LINE void f16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16nan_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = f16nan_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = f16nan_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = f16nan_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18747,6 +19247,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18773,6 +19274,14 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -18923,6 +19432,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18938,7 +19448,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18954,10 +19465,24 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18970,7 +19495,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -19340,6 +19866,27 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = bf16nan_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = bf16nan_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = bf16nan_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19347,6 +19894,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19373,6 +19921,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -19523,6 +20079,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19538,7 +20095,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -19554,10 +20112,24 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -19570,7 +20142,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -19942,6 +20515,27 @@ OUT_OF_LINE void f32nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32nan_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p + j * 16 + 0 * apart, 16);
+      const vec v1 = f32nan_sum_load(&state, p + j * 16 + 1 * apart, 16);
+      const vec v2 = f32nan_sum_load(&state, p + j * 16 + 2 * apart, 16);
+      const vec v3 = f32nan_sum_load(&state, p + j * 16 + 3 * apart, 16);
+      acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19949,6 +20543,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19975,6 +20570,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -20131,6 +20734,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -20146,7 +20750,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 16) {
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -20162,10 +20767,24 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+        double totals[CHUNK][16];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
         c = least(c, a.channels - 256);
-        double totals[16][16] = {0};
+        double totals[16][16];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -20178,7 +20797,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][16] = {0};
+        double totals[4][16];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -20553,6 +21173,27 @@ OUT_OF_LINE void f64nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64nan_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f64nan_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f64nan_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f64nan_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20560,6 +21201,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -20586,6 +21228,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {

@@ -187,6 +187,27 @@ OUT_OF_LINE void u8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u8_sum_streams(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = u8_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = u8_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = u8_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = u8_sum_fold(acc[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -194,6 +215,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -220,6 +242,14 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[CHUNK];
+        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -362,6 +392,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -377,7 +408,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -393,10 +425,24 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -409,7 +455,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -2266,6 +2313,27 @@ OUT_OF_LINE void s8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s8_sum_streams(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = s8_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = s8_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = s8_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = s8_sum_fold(acc[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2273,6 +2341,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2299,6 +2368,14 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[CHUNK];
+        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -2441,6 +2518,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2456,7 +2534,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -2472,10 +2551,24 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -2488,7 +2581,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -4000,6 +4094,27 @@ OUT_OF_LINE void u16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = u16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = u16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = u16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = u16_sum_fold(acc[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4007,6 +4122,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4033,6 +4149,14 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -4175,6 +4299,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4190,7 +4315,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4206,10 +4332,24 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4222,7 +4362,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -5736,6 +5877,27 @@ OUT_OF_LINE void s16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s16_sum_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = s16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = s16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = s16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = s16_sum_fold(acc[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5743,6 +5905,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5769,6 +5932,14 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -5911,6 +6082,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5926,7 +6098,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -5942,10 +6115,24 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -5958,7 +6145,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -7472,6 +7660,27 @@ OUT_OF_LINE void f16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f16_sum_fold(acc[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7479,6 +7688,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7505,6 +7715,14 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -7647,6 +7865,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7662,7 +7881,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7678,10 +7898,24 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7694,7 +7928,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9703,6 +9938,27 @@ OUT_OF_LINE void bf16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = bf16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = bf16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = bf16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = bf16_sum_fold(acc[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9710,6 +9966,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9736,6 +9993,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -9878,6 +10143,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9893,7 +10159,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9909,10 +10176,24 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -9925,7 +10206,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -11930,6 +12212,27 @@ OUT_OF_LINE void f32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f32_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f32_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f32_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f32_sum_fold(acc[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11937,6 +12240,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11963,6 +12267,14 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -12105,6 +12417,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12120,7 +12433,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12136,10 +12450,24 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12152,7 +12480,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -14500,6 +14829,27 @@ OUT_OF_LINE void f64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = f64_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = f64_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = f64_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = f64_sum_fold(acc[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14507,6 +14857,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14533,6 +14884,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -16182,6 +16541,27 @@ OUT_OF_LINE void u32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u32_sum_streams(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = u32_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = u32_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = u32_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = u32_sum_fold(acc[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16189,6 +16569,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16215,6 +16596,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[CHUNK];
+        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -16598,6 +16987,27 @@ OUT_OF_LINE void s32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s32_sum_streams(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = s32_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = s32_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = s32_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = s32_sum_fold(acc[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16605,6 +17015,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16631,6 +17042,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[CHUNK];
+        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -17014,6 +17433,27 @@ OUT_OF_LINE void s64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = s64_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = s64_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = s64_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = s64_sum_fold(acc[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17021,6 +17461,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17047,6 +17488,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -17601,6 +18050,27 @@ OUT_OF_LINE void s64half_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64half_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = s64half_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = s64half_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = s64half_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = s64half_sum_fold(acc[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17608,6 +18078,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17634,6 +18105,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -18032,6 +18511,27 @@ OUT_OF_LINE void f16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f16nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f16nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f16nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18039,6 +18539,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18065,6 +18566,14 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -18207,6 +18716,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18222,7 +18732,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18238,10 +18749,24 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18254,7 +18779,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18592,6 +19118,27 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = bf16nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = bf16nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = bf16nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18599,6 +19146,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18625,6 +19173,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -18767,6 +19323,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18782,7 +19339,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18798,10 +19356,24 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -18814,7 +19386,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -19152,6 +19725,27 @@ OUT_OF_LINE void f32nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32nan_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f32nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f32nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f32nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19159,6 +19753,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19185,6 +19780,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -19327,6 +19930,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19342,7 +19946,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -19358,10 +19963,24 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -19374,7 +19993,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -19705,6 +20325,27 @@ OUT_OF_LINE void f64nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64nan_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = f64nan_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = f64nan_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = f64nan_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19712,6 +20353,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19738,6 +20380,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {

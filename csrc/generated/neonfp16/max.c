@@ -157,6 +157,27 @@ OUT_OF_LINE void f16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f16_max_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f16_max state = f16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_max_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = f16_max_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = f16_max_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = f16_max_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = f16_max_fold(acc[j], f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -164,6 +185,7 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -190,6 +212,14 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {

@@ -217,7 +217,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -451,7 +452,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -664,7 +666,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -877,7 +880,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -1090,7 +1094,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -1303,7 +1308,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -1512,7 +1518,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -2606,7 +2613,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -2814,7 +2822,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -3022,7 +3031,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
       ptrdiff_t c = 0;
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][1] = {0};
+        double totals[4][1];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;

@@ -184,6 +184,27 @@ OUT_OF_LINE void u8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u8_sum_streams(
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = u8_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = u8_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = u8_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = u8_sum_fold(acc[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -191,6 +212,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -217,6 +239,14 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const uint8_t* p = window + c;
+        vec acc[CHUNK];
+        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -363,6 +393,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -378,7 +409,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -394,10 +426,24 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -410,7 +456,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint8_t* p = window + done * a.tap_stride + c;
@@ -1617,6 +1664,27 @@ OUT_OF_LINE void s8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s8_sum_streams(
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p + j * 8 + 0 * apart, 8);
+      const vec v1 = s8_sum_load(&state, p + j * 8 + 1 * apart, 8);
+      const vec v2 = s8_sum_load(&state, p + j * 8 + 2 * apart, 8);
+      const vec v3 = s8_sum_load(&state, p + j * 8 + 3 * apart, 8);
+      acc[j] = s8_sum_fold(acc[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1624,6 +1692,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1650,6 +1719,14 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        const ptrdiff_t taps = w->count;
+        const int8_t* p = window + c;
+        vec acc[CHUNK];
+        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -1796,6 +1873,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1811,7 +1889,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 8) {
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -1827,10 +1906,24 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+        double totals[CHUNK][8];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int8_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
         c = least(c, a.channels - 128);
-        double totals[16][8] = {0};
+        double totals[16][8];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -1843,7 +1936,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][8] = {0};
+        double totals[4][8];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int8_t* p = window + done * a.tap_stride + c;
@@ -3029,6 +3123,27 @@ OUT_OF_LINE void u16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = u16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = u16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = u16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = u16_sum_fold(acc[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3036,6 +3151,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3062,6 +3178,14 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -3204,6 +3328,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3219,7 +3344,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -3235,10 +3361,24 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -3251,7 +3391,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -4436,6 +4577,27 @@ OUT_OF_LINE void s16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s16_sum_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = s16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = s16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = s16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = s16_sum_fold(acc[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4443,6 +4605,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4469,6 +4632,14 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[CHUNK];
+        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -4611,6 +4782,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4626,7 +4798,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -4642,10 +4815,24 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const int16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -4658,7 +4845,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const int16_t* p = window + done * a.tap_stride + c;
@@ -5843,6 +6031,27 @@ OUT_OF_LINE void bf16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = bf16_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = bf16_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = bf16_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = bf16_sum_fold(acc[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5850,6 +6059,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5876,6 +6086,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -6018,6 +6236,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6033,7 +6252,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -6049,10 +6269,24 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -6065,7 +6299,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -7246,6 +7481,27 @@ OUT_OF_LINE void f32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f32_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f32_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f32_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f32_sum_fold(acc[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7253,6 +7509,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7279,6 +7536,14 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -7421,6 +7686,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7436,7 +7702,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -7452,10 +7719,24 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -7468,7 +7749,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -8642,6 +8924,27 @@ OUT_OF_LINE void f64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = f64_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = f64_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = f64_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = f64_sum_fold(acc[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8649,6 +8952,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8675,6 +8979,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -9900,6 +10212,27 @@ OUT_OF_LINE void u32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void u32_sum_streams(
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = u32_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = u32_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = u32_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = u32_sum_fold(acc[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9907,6 +10240,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9933,6 +10267,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const uint32_t* p = window + c;
+        vec acc[CHUNK];
+        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -10316,6 +10658,27 @@ OUT_OF_LINE void s32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s32_sum_streams(
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = s32_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = s32_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = s32_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = s32_sum_fold(acc[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10323,6 +10686,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10349,6 +10713,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const int32_t* p = window + c;
+        vec acc[CHUNK];
+        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -10732,6 +11104,27 @@ OUT_OF_LINE void s64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = s64_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = s64_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = s64_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = s64_sum_fold(acc[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10739,6 +11132,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10765,6 +11159,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -11319,6 +11721,27 @@ OUT_OF_LINE void s64half_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void s64half_sum_streams(
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = s64half_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = s64half_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = s64half_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = s64half_sum_fold(acc[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11326,6 +11749,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11352,6 +11776,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const int64_t* p = window + c;
+        vec acc[CHUNK];
+        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -11750,6 +12182,27 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void bf16nan_sum_streams(
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = bf16nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = bf16nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = bf16nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11757,6 +12210,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11783,6 +12237,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const uint16_t* p = window + c;
+        vec acc[CHUNK];
+        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -11925,6 +12387,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11940,7 +12403,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -11956,10 +12420,24 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
+          const uint16_t* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -11972,7 +12450,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 128) {
           const ptrdiff_t taps = least(w->count - done, 128);
           const uint16_t* p = window + done * a.tap_stride + c;
@@ -12310,6 +12789,27 @@ OUT_OF_LINE void f32nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f32nan_sum_streams(
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
+      const vec v1 = f32nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
+      const vec v2 = f32nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
+      const vec v3 = f32nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
+      acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12317,6 +12817,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12343,6 +12844,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        const ptrdiff_t taps = w->count;
+        const float* p = window + c;
+        vec acc[CHUNK];
+        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -12485,6 +12994,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
+  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12500,7 +13010,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       if (a.channels < 4) {
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12516,10 +13027,24 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+        double totals[CHUNK][4];
+        memset(totals, 0, vectors * sizeof *totals);
+        for (ptrdiff_t done = 0; done < w->count; done += 32) {
+          const ptrdiff_t taps = least(w->count - done, 32);
+          const float* p = window + done * a.tap_stride + c;
+          vec acc[CHUNK];
+          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+        }
+        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+      }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
         c = least(c, a.channels - 64);
-        double totals[16][4] = {0};
+        double totals[16][4];
+        memset(totals, 0, 16 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12532,7 +13057,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
-        double totals[4][4] = {0};
+        double totals[4][4];
+        memset(totals, 0, 4 * sizeof *totals);
         for (ptrdiff_t done = 0; done < w->count; done += 32) {
           const ptrdiff_t taps = least(w->count - done, 32);
           const float* p = window + done * a.tap_stride + c;
@@ -12863,6 +13389,27 @@ OUT_OF_LINE void f64nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
+// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
+// load goes on from where it stopped: the hardware prefetches that best.
+OUT_OF_LINE void f64nan_sum_streams(
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p + j * 2 + 0 * apart, 2);
+      const vec v1 = f64nan_sum_load(&state, p + j * 2 + 1 * apart, 2);
+      const vec v2 = f64nan_sum_load(&state, p + j * 2 + 2 * apart, 2);
+      const vec v3 = f64nan_sum_load(&state, p + j * 2 + 3 * apart, 2);
+      acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
+    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 2, 2));
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12870,6 +13417,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12896,6 +13444,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
         }
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
+      }
+      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+        const ptrdiff_t taps = w->count;
+        const double* p = window + c;
+        vec acc[CHUNK];
+        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
       }
       // A last block that overlaps the one before is worth it for most of sixteen vectors.
       for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {

@@ -35,7 +35,7 @@ def simplified(axes: Sequence[Axis]) -> list[Axis]:
             channels = math.prod([later.windows.inputs for later in axes[position + 1 :]])
             sizes = outer.inputs * inner.inputs, outer.outputs * inner.outputs
             are_whole = outer.is_whole and inner.is_whole and outer.pools and inner.pools
-            needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 1024)
+            needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 128)
             if are_whole and 1 in sizes and not needs_longer_runs:
                 result[-1] = axis._replace(windows=adaptive(*sizes))
                 continue
