@@ -17,6 +17,8 @@ INLINE ptrdiff_t greatest(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 INLINE ptrdiff_t within(ptrdiff_t value, ptrdiff_t most) { return least(greatest(value, 0), most); }
 
+INLINE uint64_t bits_of(double x) { return (union simdpool_value) {.f64 = x}.u64; }
+
 // Hides how an offset came about. Given a loop with several pointers, gcc would otherwise prepare an
 // address for each before it, which costs more than a short loop saves.
 INLINE ptrdiff_t opaque(ptrdiff_t offset) {

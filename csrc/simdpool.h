@@ -142,6 +142,15 @@ struct simdpool_slide {
   ptrdiff_t channels;
 };
 
+// ladder: the same at stride 1, for max and min over dense rows. Windows are 1 + sum(shifts) / channels
+// pixels wide. Each shift is a multiple of `channels`, at most a vector, and at most `channels` more than
+// those before it together; zeros come last. Outputs are at least 4 rows of one vector.
+struct simdpool_ladder {
+  struct simdpool_slide slide;
+  ptrdiff_t height;  // of the windows: 1, or at least 4
+  ptrdiff_t shifts[5];
+};
+
 // unzip: one channel, stride 2 or 4, along rows. A window of 3 at stride 2 is centred on the even
 // elements, so the first one starts at element -1, which is padding unless `lead` is set.
 struct simdpool_unzip {
@@ -224,6 +233,7 @@ union simdpool_args {
   struct simdpool_spans spans;
   struct simdpool_scan scan;
   struct simdpool_slide slide;
+  struct simdpool_ladder ladder;
   struct simdpool_blocks blocks;
   struct simdpool_unzip unzip;
   struct simdpool_gather gather;

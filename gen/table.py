@@ -43,21 +43,17 @@ LONG_SPANS = Family("spans", (Variant("long", long=True),), scalar=True)
 COLLAPSE = Family("collapse")
 LONG_COLLAPSE = Family("collapse", LONG_SPANS.variants)
 SCAN = Family("scan")
-SLIDE_3 = Family("slide", (Variant("3s1", kernel=3, stride=1), Variant("3s2", kernel=3, stride=2)))
+SLIDE_3 = Family("slide", tuple(Variant(f"3s{s}", kernel=3, stride=s) for s in (1, 2)), is_large=True)
 SLIDE_5 = Family("slide", (Variant("5s1", kernel=5, stride=1),), is_large=True)
 DESCEND_3 = Family("descend", (Variant("3s1", kernel=3, stride=1, fewest_lanes=2),), is_large=True)
 DESCEND_5 = Family("descend", (Variant("5s1", kernel=5, stride=1, fewest_lanes=4),), is_large=True)
-UNZIP = Family(
-    "unzip",
-    (
-        Variant("2s2", kernel=2, stride=2),
-        Variant("3s2", kernel=3, stride=2),
-        Variant("4s4", kernel=4, stride=4),
-        Variant("2x2s2", kernel=2, stride=2, cross=2),
-        Variant("3x3s2", kernel=3, stride=2, cross=3),
-    ),
+LADDER = Family("ladder")
+UNZIP = Family("unzip", tuple(Variant(f"{k}s{s}", kernel=k, stride=s) for k, s in ((2, 2), (3, 2), (4, 4))))
+GATHER = Family("gather")
+UNROLLED = (
+    Family("unzip", tuple(Variant(f"{k}x{k}s2", kernel=k, stride=2, cross=k) for k in (2, 3)), is_large=True),
+    Family("gather", (Variant("2x2", cross=2),), is_large=True),
 )
-GATHER = Family("gather", (Variant(), Variant("2x2", cross=2)))
 SPREAD = Family("gather", (Variant("1x1", cross=1),))  # the gradient of windows that do not overlap
 BLOCKS = tuple(
     Family(name, (Variant("2s2", kernel=2, stride=2), Variant("3s2", kernel=3, stride=2)), is_large=True)
@@ -69,14 +65,15 @@ ARG = (
     Family("argcollapse"),
 )
 FINISH = Family("finish", scalar=True)
-QUOTIENT = Family("quotient", vector=False, scalar=True)
+QUOTIENT = Family("quotient", scalar=True)
 SCATTER = Family(
     "scatter", tuple(Variant(name, index=name) for name in ("s32", "s64")), vector=False, scalar=True
 )
 
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
-FAST = (TAPS, SCAN, SLIDE_3, DESCEND_3, UNZIP, GATHER)
+FAST = (TAPS, SCAN, SLIDE_3, DESCEND_3, UNZIP, GATHER, *UNROLLED)
 FIVES = (SLIDE_5, DESCEND_5)  # large, so only where 5 x 5 windows are common
+EXTREME = (*BASIC, *FAST, *FIVES, LADDER)
 
 
 @dataclass(frozen=True)
@@ -165,14 +162,14 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
             if fold == "min" and DTYPES[dtype].bits < 32:
                 continue  # the max kernels below do that, with one more xor
             yield tuple(
-                _reducer(dtype, fold, dtype, lane, BASIC + FAST + FIVES, "extremum", encoding)
+                _reducer(dtype, fold, dtype, lane, EXTREME, "extremum", encoding)
                 for encoding, lane in encodings
             )
-        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", BASIC + FAST + FIVES, "extremum", "native"),)
+        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", EXTREME, "extremum", "native"),)
     for lane in ("u8", "s16"):
-        yield (_reducer(f"x{lane[1:]}", "max", lane, lane, BASIC + FAST + FIVES, "extremum", "inverted"),)
+        yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
     for bits in (16, 32, 64):
-        families = BASIC + FAST + FIVES * (bits < 64)
+        families = tuple(family for family in EXTREME if bits < 64 or family not in FIVES)
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", families, "extremum", "any_key"),)
 
 
@@ -184,11 +181,12 @@ def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> R
 
 def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
-        families: tuple[Family, ...] = (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST
+        families: tuple[Family, ...] = (TAPS, GATHER) if ACCUMULATORS[dtype] == "s64" else FAST
+        families += (SCAN, UNZIP) * (dtype == "s64")
         families += FIVES * (dtype in ("u8", "f32")) + (SPREAD,) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
-    yield _sum("s64half", "s64", "half", (TAPS,))
+    yield _sum("s64half", "s64", "half", (TAPS, GATHER))
     for dtype in ("f16", "bf16", "f32", "f64"):
         yield _sum(f"{dtype}nan", dtype, "numbers", (TAPS,))
 

@@ -271,7 +271,8 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_min_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -284,7 +285,8 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, f32_min_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, f32_min_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, f32_min_load(&state, row + 3 * step + whole, 8), identity);
-        for (const float* p = row; p < row + whole; p += 8) {
+        const float* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f32_min_fold(acc0, f32_min_load(&state, p + 0 * step, 8));
           acc1 = f32_min_fold(acc1, f32_min_load(&state, p + 1 * step, 8));
           acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 8));
@@ -293,6 +295,27 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = f32_min_fold_pairs(f32_min_fold_pairs(acc0, acc1), f32_min_fold_pairs(acc2, acc3));
       }
       f32_min_store(&state, output, y, f32_min_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_min_load(&state, p + whole, 8), identity);
+          *acc = whole ? f32_min_fold(v, f32_min_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f32_min_store(&state, output, y * a.rows.output + i, f32_min_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -1241,6 +1264,81 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_f32_minpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_min_load(&state, p, 8);
+          vec high = f32_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 8));
+            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_min_load(&state, p, 8);
+          vec high = f32_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 8));
+            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1460,81 +1558,6 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_min_load(&state, p, 8);
-          vec high = f32_min_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 8));
-            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_min_load(&state, p, 8);
-          vec high = f32_min_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 8));
-            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_min_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -2196,7 +2219,8 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_min_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -2209,7 +2233,8 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, f64_min_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, f64_min_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, f64_min_load(&state, row + 3 * step + whole, 4), identity);
-        for (const double* p = row; p < row + whole; p += 4) {
+        const double* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f64_min_fold(acc0, f64_min_load(&state, p + 0 * step, 4));
           acc1 = f64_min_fold(acc1, f64_min_load(&state, p + 1 * step, 4));
           acc2 = f64_min_fold(acc2, f64_min_load(&state, p + 2 * step, 4));
@@ -2218,6 +2243,27 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = f64_min_fold_pairs(f64_min_fold_pairs(acc0, acc1), f64_min_fold_pairs(acc2, acc3));
       }
       f64_min_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const double* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, f64_min_load(&state, p + whole, 4), identity);
+          *acc = whole ? f64_min_fold(v, f64_min_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f64_min_store(&state, output, y * a.rows.output + i, f64_min_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -3166,6 +3212,81 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx2_u4(
   }
 }
 
+void simdpool_f64_minpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_min_load(&state, p, 4);
+          vec high = f64_min_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_min_load(&state, p, 4);
+          vec high = f64_min_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3385,81 +3506,6 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
       const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       f64_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_gather__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_min_load(&state, p, 4);
-          vec high = f64_min_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 4));
-            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_min_load(&state, p, 4);
-          vec high = f64_min_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 4));
-            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_min_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -4126,7 +4172,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_hastymin_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -4139,7 +4186,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, f32_hastymin_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, f32_hastymin_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, f32_hastymin_load(&state, row + 3 * step + whole, 8), identity);
-        for (const float* p = row; p < row + whole; p += 8) {
+        const float* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p + 0 * step, 8));
           acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + 1 * step, 8));
           acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 8));
@@ -4148,6 +4196,27 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(acc0, acc1), f32_hastymin_fold_pairs(acc2, acc3));
       }
       f32_hastymin_store(&state, output, y, f32_hastymin_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_hastymin_load(&state, p + whole, 8), identity);
+          *acc = whole ? f32_hastymin_fold(v, f32_hastymin_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f32_hastymin_store(&state, output, y * a.rows.output + i, f32_hastymin_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -5096,6 +5165,81 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 8);
+          vec high = f32_hastymin_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 8));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymin_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 8);
+          vec high = f32_hastymin_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 8));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5315,81 +5459,6 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_hastymin_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_hastymin_load(&state, p, 8);
-          vec high = f32_hastymin_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 8));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_hastymin_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_hastymin_load(&state, p, 8);
-          vec high = f32_hastymin_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 8));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }

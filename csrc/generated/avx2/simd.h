@@ -100,6 +100,9 @@ INLINE vec v_u32_to_s64(vec v) { return _mm256_cvtepu32_epi64(lower(v)); }
 INLINE vec v_s32_to_s64(vec v) { return _mm256_cvtepi32_epi64(lower(v)); }
 INLINE vec v_add_pairs_u8(vec v) { return _mm256_maddubs_epi16(v, v_splat_8(1)); }
 INLINE vec v_add_pairs_s8(vec v) { return _mm256_maddubs_epi16(v_splat_8(1), v); }
+INLINE vec v_mix_low_8(vec a, vec b) { return _mm256_unpacklo_epi8(a, b); }
+INLINE vec v_mix_high_8(vec a, vec b) { return _mm256_unpackhi_epi8(a, b); }
+INLINE vec v_unmix_16(vec low, vec high) { return halves_even_8(low, high); }
 INLINE vec v_f16_to_f32(vec v) { return of_f32(_mm256_cvtph_ps(lower(v))); }
 INLINE vec v_f32_to_f16(vec v) { return of_lower(_mm256_cvtps_ph(as_f32(v), _MM_FROUND_TO_NEAREST_INT)); }
 INLINE vec v_f32_to_f64(vec v) { return of_f64(_mm256_cvtps_pd((__m128) lower(v))); }
@@ -318,3 +321,6 @@ INLINE vec v_f64_to_s64(vec v) {
   const vec magic = v_splat_64(0x4338000000000000);
   return v_sub_64(v_add_f64(v, magic), magic);
 }
+
+// The way back, likewise.
+INLINE vec v_s64_to_f64(vec v) { return v_add_f64(v_add_64(v, v_splat_64(0x4338000000000000)), v_splat_64(0xc338000000000000)); }

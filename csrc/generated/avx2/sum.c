@@ -60,18 +60,22 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 16);
+    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 16);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 32);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
@@ -299,7 +303,8 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -312,7 +317,14 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
         vec acc1 = v_select_16(tail, u8_sum_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_16(tail, u8_sum_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_16(tail, u8_sum_load(&state, row + 3 * step + whole, 16), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 16) {
+        const uint8_t* p = row;
+        for (; p < row + whole - 16; p += 32) {
+          acc0 = u8_sum_fold(acc0, u8_sum_load_pairs(p + 0 * step));
+          acc1 = u8_sum_fold(acc1, u8_sum_load_pairs(p + 1 * step));
+          acc2 = u8_sum_fold(acc2, u8_sum_load_pairs(p + 2 * step));
+          acc3 = u8_sum_fold(acc3, u8_sum_load_pairs(p + 3 * step));
+        }
+        for (; p < row + whole; p += 16) {
           acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * step, 16));
           acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * step, 16));
           acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 16));
@@ -321,6 +333,27 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
         pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
       }
       u8_sum_store(&state, output, y, u8_sum_fold_pairs(u8_sum_fold_pairs(pending[0], pending[1]), u8_sum_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, u8_sum_load(&state, p + whole, 16), identity);
+          *acc = whole ? u8_sum_fold(v, u8_sum_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        u8_sum_store(&state, output, y * a.rows.output + i, u8_sum_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -520,6 +553,20 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__avx2_u16(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Means of whole vectors of bytes, two taps to an addition.
+  for (; state.shifts && last >= 16 && input_increment == 0; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
+      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
+      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
+      const vec low0 = v_add_pairs_u8(v_mix_low_8(v0, v1));
+      const vec low = u8_sum_shifted(&state, low0);
+      const vec high0 = v_add_pairs_u8(v_mix_high_8(v0, v1));
+      const vec high = u8_sum_shifted(&state, high0);
+      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 16;
@@ -604,6 +651,24 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx2_u16(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Means of whole vectors of bytes, two taps to an addition.
+  for (; state.shifts && last >= 16 && input_increment == 0; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
+      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
+      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
+      const vec v2 = v_held(v_load_all((const void*) (i2 + input_offset + c), sizeof(vec)));
+      const vec v3 = v_held(v_load_all((const void*) (i3 + input_offset + c), sizeof(vec)));
+      const vec low0 = v_add_pairs_u8(v_mix_low_8(v0, v1));
+      const vec low1 = v_add_pairs_u8(v_mix_low_8(v2, v3));
+      const vec low = u8_sum_shifted(&state, u8_sum_fold(low0, low1));
+      const vec high0 = v_add_pairs_u8(v_mix_high_8(v0, v1));
+      const vec high1 = v_add_pairs_u8(v_mix_high_8(v2, v3));
+      const vec high = u8_sum_shifted(&state, u8_sum_fold(high0, high1));
+      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 16;
@@ -1421,6 +1486,81 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
   }
 }
 
+void simdpool_u8_sumpool_minmax_ukernel_gather__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_sum_load(&state, p, 16);
+          vec high = u8_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_sum_load(&state, p, 16);
+          vec high = u8_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1648,81 +1788,6 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
       const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       u8_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_gather__avx2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_sum_load(&state, p, 16);
-          vec high = u8_sum_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_sum_load(&state, p, 16);
-          vec high = u8_sum_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -2186,18 +2251,22 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 16);
+    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 16);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 32);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
@@ -2426,7 +2495,8 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -2439,7 +2509,14 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
         vec acc1 = v_select_16(tail, s8_sum_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_16(tail, s8_sum_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_16(tail, s8_sum_load(&state, row + 3 * step + whole, 16), identity);
-        for (const int8_t* p = row; p < row + whole; p += 16) {
+        const int8_t* p = row;
+        for (; p < row + whole - 16; p += 32) {
+          acc0 = s8_sum_fold(acc0, s8_sum_load_pairs(p + 0 * step));
+          acc1 = s8_sum_fold(acc1, s8_sum_load_pairs(p + 1 * step));
+          acc2 = s8_sum_fold(acc2, s8_sum_load_pairs(p + 2 * step));
+          acc3 = s8_sum_fold(acc3, s8_sum_load_pairs(p + 3 * step));
+        }
+        for (; p < row + whole; p += 16) {
           acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * step, 16));
           acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * step, 16));
           acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 16));
@@ -2448,6 +2525,27 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
         pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
       }
       s8_sum_store(&state, output, y, s8_sum_fold_pairs(s8_sum_fold_pairs(pending[0], pending[1]), s8_sum_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, s8_sum_load(&state, p + whole, 16), identity);
+          *acc = whole ? s8_sum_fold(v, s8_sum_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        s8_sum_store(&state, output, y * a.rows.output + i, s8_sum_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -2647,6 +2745,20 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__avx2_u16(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Means of whole vectors of bytes, two taps to an addition.
+  for (; state.shifts && last >= 16 && input_increment == 0; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
+      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
+      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
+      const vec low0 = v_add_pairs_s8(v_mix_low_8(v0, v1));
+      const vec low = s8_sum_shifted(&state, low0);
+      const vec high0 = v_add_pairs_s8(v_mix_high_8(v0, v1));
+      const vec high = s8_sum_shifted(&state, high0);
+      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 16;
@@ -2731,6 +2843,24 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx2_u16(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Means of whole vectors of bytes, two taps to an addition.
+  for (; state.shifts && last >= 16 && input_increment == 0; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
+      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
+      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
+      const vec v2 = v_held(v_load_all((const void*) (i2 + input_offset + c), sizeof(vec)));
+      const vec v3 = v_held(v_load_all((const void*) (i3 + input_offset + c), sizeof(vec)));
+      const vec low0 = v_add_pairs_s8(v_mix_low_8(v0, v1));
+      const vec low1 = v_add_pairs_s8(v_mix_low_8(v2, v3));
+      const vec low = s8_sum_shifted(&state, s8_sum_fold(low0, low1));
+      const vec high0 = v_add_pairs_s8(v_mix_high_8(v0, v1));
+      const vec high1 = v_add_pairs_s8(v_mix_high_8(v2, v3));
+      const vec high = s8_sum_shifted(&state, s8_sum_fold(high0, high1));
+      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 16;
@@ -3548,6 +3678,81 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
   }
 }
 
+void simdpool_s8_sumpool_minmax_ukernel_gather__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s8_sum state = s8_sum_prepare(params);
+  const int8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_sum_load(&state, p, 16);
+          vec high = s8_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_sum_load(&state, p, 16);
+          vec high = s8_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3779,81 +3984,6 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
   }
 }
 
-void simdpool_s8_sumpool_minmax_ukernel_gather__avx2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_sum_load(&state, p, 16);
-          vec high = s8_sum_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_sum_load(&state, p, 16);
-          vec high = s8_sum_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -3978,7 +4108,7 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
@@ -4208,7 +4338,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -4221,7 +4352,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, u16_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 8));
           acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 8));
           acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 8));
@@ -4230,6 +4362,27 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
       }
       u16_sum_store(&state, output, y, u16_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, u16_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? u16_sum_fold(v, u16_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        u16_sum_store(&state, output, y * a.rows.output + i, u16_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -5344,6 +5497,81 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_u16_sumpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u16_sum state = u16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_sum_load(&state, p, 8);
+          vec high = u16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_sum_load(&state, p, 8);
+          vec high = u16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5567,81 +5795,6 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
   }
 }
 
-void simdpool_u16_sumpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_sum_load(&state, p, 8);
-          vec high = u16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_sum_load(&state, p, 8);
-          vec high = u16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -5766,7 +5919,7 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
@@ -5996,7 +6149,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -6009,7 +6163,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, s16_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int16_t* p = row; p < row + whole; p += 8) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 8));
           acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 8));
           acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 8));
@@ -6018,6 +6173,27 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
       }
       s16_sum_store(&state, output, y, s16_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, s16_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? s16_sum_fold(v, s16_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        s16_sum_store(&state, output, y * a.rows.output + i, s16_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -7132,6 +7308,81 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_s16_sumpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s16_sum state = s16_sum_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_sum_load(&state, p, 8);
+          vec high = s16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_sum_load(&state, p, 8);
+          vec high = s16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -7355,81 +7606,6 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
   }
 }
 
-void simdpool_s16_sumpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_sum_load(&state, p, 8);
-          vec high = s16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_sum_load(&state, p, 8);
-          vec high = s16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -7554,7 +7730,7 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
@@ -7784,7 +7960,8 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -7797,7 +7974,8 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, f16_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, f16_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, f16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p + 0 * step, 8));
           acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + 1 * step, 8));
           acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + 2 * step, 8));
@@ -7806,6 +7984,27 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(acc0, acc1), f16_sum_fold_pairs(acc2, acc3));
       }
       f16_sum_store(&state, output, y, f16_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f16_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? f16_sum_fold(v, f16_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f16_sum_store(&state, output, y * a.rows.output + i, f16_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -8920,6 +9119,81 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_f16_sumpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_sum state = f16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_sum_load(&state, p, 8);
+          vec high = f16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_sum_load(&state, p, 8);
+          vec high = f16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9139,81 +9413,6 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       const vec result = f16_sum_fold(f16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_sumpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_sum state = f16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_sum_load(&state, p, 8);
-          vec high = f16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_sum_load(&state, p, 8);
-          vec high = f16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -9837,7 +10036,7 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
@@ -10067,7 +10266,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -10080,7 +10280,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, bf16_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, bf16_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, bf16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * step, 8));
           acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * step, 8));
           acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 8));
@@ -10089,6 +10290,27 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
       }
       bf16_sum_store(&state, output, y, bf16_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, bf16_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? bf16_sum_fold(v, bf16_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        bf16_sum_store(&state, output, y * a.rows.output + i, bf16_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -11203,6 +11425,81 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_bf16_sumpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_sum_load(&state, p, 8);
+          vec high = bf16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_sum_load(&state, p, 8);
+          vec high = bf16_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -11422,81 +11719,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       bf16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_sum_load(&state, p, 8);
-          vec high = bf16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_sum_load(&state, p, 8);
-          vec high = bf16_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -12348,7 +12570,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -12361,7 +12584,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, f32_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, f32_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const float* p = row; p < row + whole; p += 8) {
+        const float* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 8));
           acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 8));
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 8));
@@ -12370,6 +12594,27 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
       }
       f32_sum_store(&state, output, y, f32_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? f32_sum_fold(v, f32_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f32_sum_store(&state, output, y * a.rows.output + i, f32_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -12542,9 +12787,9 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
+        ptrdiff_t left = least(a.windows[w].count - done, 1024);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f32_sum_load(&state, p + 0, 8);
@@ -13492,6 +13737,81 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
   }
 }
 
+void simdpool_f32_sumpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_sum_load(&state, p, 8);
+          vec high = f32_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_sum_load(&state, p, 8);
+          vec high = f32_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -13711,81 +14031,6 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
       const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_gather__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_sum_load(&state, p, 8);
-          vec high = f32_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_sum_load(&state, p, 8);
-          vec high = f32_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -14948,7 +15193,8 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -14961,7 +15207,8 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, f64_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, f64_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, f64_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const double* p = row; p < row + whole; p += 4) {
+        const double* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p + 0 * step, 4));
           acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + 1 * step, 4));
           acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + 2 * step, 4));
@@ -14970,6 +15217,27 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = f64_sum_fold_pairs(f64_sum_fold_pairs(acc0, acc1), f64_sum_fold_pairs(acc2, acc3));
       }
       f64_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const double* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, f64_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f64_sum_fold(v, f64_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f64_sum_store(&state, output, y * a.rows.output + i, f64_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -15967,6 +16235,81 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
   }
 }
 
+void simdpool_f64_sumpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_sum state = f64_sum_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_sum_load(&state, p, 4);
+          vec high = f64_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_sum_load(&state, p, 4);
+          vec high = f64_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -16186,81 +16529,6 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
       const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       f64_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_gather__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_sum_load(&state, p, 4);
-          vec high = f64_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_sum_load(&state, p, 4);
-          vec high = f64_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -16662,7 +16930,8 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -16675,7 +16944,8 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, u32_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, u32_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, u32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint32_t* p = row; p < row + whole; p += 4) {
+        const uint32_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p + 0 * step, 4));
           acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + 1 * step, 4));
           acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + 2 * step, 4));
@@ -16684,6 +16954,27 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = u32_sum_fold_pairs(u32_sum_fold_pairs(acc0, acc1), u32_sum_fold_pairs(acc2, acc3));
       }
       u32_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const uint32_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, u32_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? u32_sum_fold(v, u32_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        u32_sum_store(&state, output, y * a.rows.output + i, u32_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -16877,6 +17168,81 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx2_u4(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_u32_sumpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u32_sum state = u32_sum_prepare(params);
+  const uint32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint32_t* const safe = (const uint32_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u32_sum_load(&state, p, 4);
+          vec high = u32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u32_sum_fold(low, u32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u32_sum_fold(high, u32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        u32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u32_sum_load(&state, p, 4);
+          vec high = u32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u32_sum_fold(low, u32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u32_sum_fold(high, u32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        u32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -17130,7 +17496,8 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -17143,7 +17510,8 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, s32_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, s32_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, s32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const int32_t* p = row; p < row + whole; p += 4) {
+        const int32_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p + 0 * step, 4));
           acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + 1 * step, 4));
           acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + 2 * step, 4));
@@ -17152,6 +17520,27 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = s32_sum_fold_pairs(s32_sum_fold_pairs(acc0, acc1), s32_sum_fold_pairs(acc2, acc3));
       }
       s32_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, s32_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? s32_sum_fold(v, s32_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        s32_sum_store(&state, output, y * a.rows.output + i, s32_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -17345,6 +17734,81 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx2_u4(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s32_sumpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s32_sum state = s32_sum_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s32_sum_load(&state, p, 4);
+          vec high = s32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s32_sum_fold(low, s32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s32_sum_fold(high, s32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s32_sum_load(&state, p, 4);
+          vec high = s32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s32_sum_fold(low, s32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s32_sum_fold(high, s32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -17600,7 +18064,8 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -17613,7 +18078,8 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, s64_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, s64_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, s64_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const int64_t* p = row; p < row + whole; p += 4) {
+        const int64_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p + 0 * step, 4));
           acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + 1 * step, 4));
           acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + 2 * step, 4));
@@ -17622,6 +18088,27 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = s64_sum_fold_pairs(s64_sum_fold_pairs(acc0, acc1), s64_sum_fold_pairs(acc2, acc3));
       }
       s64_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, s64_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? s64_sum_fold(v, s64_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        s64_sum_store(&state, output, y * a.rows.output + i, s64_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -17823,6 +18310,374 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx2_u4(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64_sum_load(&state, p, 4);
+          vec high = s64_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64_sum_load(&state, p, 4);
+          vec high = s64_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s64_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_scan__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 16;
+  const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 4 : row1 * a.rows.input, out1 = wide ? 4 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 8 : row2 * a.rows.input, out2 = wide ? 8 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const int64_t* row = input + y * a.rows.input + c;
+        vec acc0 = s64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const int64_t* p = row + (start + i) * a.walk.input_stride;
+            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 4));
+            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 4));
+            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 4));
+            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 4));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = s64_sum_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          s64_sum_store(&state, output, out, s64_sum_fold(heads[4 * i + 0], acc0), 4);
+          s64_sum_store(&state, output, out + out1, s64_sum_fold(heads[4 * i + 1], acc1), 4);
+          s64_sum_store(&state, output, out + out2, s64_sum_fold(heads[4 * i + 2], acc2), 4);
+          s64_sum_store(&state, output, out + out3, s64_sum_fold(heads[4 * i + 3], acc3), 4);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const int64_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 4));
+            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 4));
+            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 4));
+            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 4));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 4);
+          vec high = s64_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec result = s64_sum_fold_pairs(low0, high0);
+        s64_sum_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 4);
+        vec high = s64_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      const vec result = s64_sum_fold_pairs(low0, high0);
+      s64_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 4);
+          vec high = s64_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        s64_sum_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 4);
+        vec high = s64_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      s64_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 4);
+          vec high = s64_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        vec low1, high1;
+        {
+          vec low = s64_sum_load(&state, p, 4);
+          vec high = s64_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 8;
+        const vec pairs0 = s64_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s64_sum_fold_pairs(low1, high1);
+        const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+        s64_sum_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 4);
+        vec high = s64_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 4);
+        vec high = s64_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = s64_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s64_sum_fold_pairs(low1, high1);
+      const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+      s64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -18249,7 +19104,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -18262,7 +19118,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, s64half_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, s64half_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, s64half_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const int64_t* p = row; p < row + whole; p += 4) {
+        const int64_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p + 0 * step, 4));
           acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + 1 * step, 4));
           acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + 2 * step, 4));
@@ -18271,6 +19128,27 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = s64half_sum_fold_pairs(s64half_sum_fold_pairs(acc0, acc1), s64half_sum_fold_pairs(acc2, acc3));
       }
       s64half_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, s64half_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? s64half_sum_fold(v, s64half_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        s64half_sum_store(&state, output, y * a.rows.output + i, s64half_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -18472,6 +19350,81 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx2_u4(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64half_sum_load(&state, p, 4);
+          vec high = s64half_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64half_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64half_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s64half_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64half_sum_load(&state, p, 4);
+          vec high = s64half_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64half_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64half_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s64half_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -18744,7 +19697,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -18757,7 +19711,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, f16nan_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, f16nan_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, f16nan_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p + 0 * step, 8));
           acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + 1 * step, 8));
           acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + 2 * step, 8));
@@ -18766,6 +19721,27 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(acc0, acc1), f16nan_sum_fold_pairs(acc2, acc3));
       }
       f16nan_sum_store(&state, output, y, f16nan_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f16nan_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? f16nan_sum_fold(v, f16nan_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f16nan_sum_store(&state, output, y * a.rows.output + i, f16nan_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -19356,7 +20332,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -19369,7 +20346,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, bf16nan_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, bf16nan_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, bf16nan_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * step, 8));
           acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * step, 8));
           acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 8));
@@ -19378,6 +20356,27 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
       }
       bf16nan_sum_store(&state, output, y, bf16nan_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, bf16nan_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? bf16nan_sum_fold(v, bf16nan_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        bf16nan_sum_store(&state, output, y * a.rows.output + i, bf16nan_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -19970,7 +20969,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -19983,7 +20983,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc1 = v_select_32(tail, f32nan_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_32(tail, f32nan_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const float* p = row; p < row + whole; p += 8) {
+        const float* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 8));
           acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 8));
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 8));
@@ -19992,6 +20993,27 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
       }
       f32nan_sum_store(&state, output, y, f32nan_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32nan_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? f32nan_sum_fold(v, f32nan_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f32nan_sum_store(&state, output, y * a.rows.output + i, f32nan_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -20164,9 +21186,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
+        ptrdiff_t left = least(a.windows[w].count - done, 1024);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f32nan_sum_load(&state, p + 0, 8);
@@ -20581,7 +21603,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -20594,7 +21617,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
         vec acc1 = v_select_64(tail, f64nan_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_64(tail, f64nan_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_64(tail, f64nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const double* p = row; p < row + whole; p += 4) {
+        const double* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p + 0 * step, 4));
           acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + 1 * step, 4));
           acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + 2 * step, 4));
@@ -20603,6 +21627,27 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[i] = f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(acc0, acc1), f64nan_sum_fold_pairs(acc2, acc3));
       }
       f64nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const double* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, f64nan_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f64nan_sum_fold(v, f64nan_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f64nan_sum_store(&state, output, y * a.rows.output + i, f64nan_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {

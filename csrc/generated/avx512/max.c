@@ -287,7 +287,8 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_max_identity(&state);
-  vec pending[64];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
@@ -300,7 +301,8 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
         vec acc1 = v_select_8(tail, u8_max_load(&state, row + 1 * step + whole, 64), identity);
         vec acc2 = v_select_8(tail, u8_max_load(&state, row + 2 * step + whole, 64), identity);
         vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 64), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 64) {
+        const uint8_t* p = row;
+        for (; p < row + whole; p += 64) {
           acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 64));
           acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 64));
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 64));
@@ -309,6 +311,27 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
         pending[i] = u8_max_fold_pairs(u8_max_fold_pairs(acc0, acc1), u8_max_fold_pairs(acc2, acc3));
       }
       u8_max_store(&state, output, y, u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(pending[0], pending[1]), u8_max_fold_pairs(pending[2], pending[3])), u8_max_fold_pairs(u8_max_fold_pairs(pending[4], pending[5]), u8_max_fold_pairs(pending[6], pending[7]))), u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(pending[8], pending[9]), u8_max_fold_pairs(pending[10], pending[11])), u8_max_fold_pairs(u8_max_fold_pairs(pending[12], pending[13]), u8_max_fold_pairs(pending[14], pending[15])))), 64);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 64 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 64), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 128 && y + 64 <= a.rows.count && end - input >= (y + 63) * a.rows.input + reach; y += 64) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 64 ? 64 : 0;
+        const mask8 tail = m_between_8(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 64 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_8(tail, u8_max_load(&state, p + whole, 64), identity);
+          *acc = whole ? u8_max_fold(v, u8_max_load(&state, p, 64)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 64 * a.window_count; i += 64) {
+        u8_max_store(&state, output, y * a.rows.output + i, u8_max_pack(pending + i, 64), 64);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -2107,7 +2130,8 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_max_identity(&state);
-  vec pending[64];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
@@ -2120,7 +2144,8 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
         vec acc1 = v_select_8(tail, s8_max_load(&state, row + 1 * step + whole, 64), identity);
         vec acc2 = v_select_8(tail, s8_max_load(&state, row + 2 * step + whole, 64), identity);
         vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 64), identity);
-        for (const int8_t* p = row; p < row + whole; p += 64) {
+        const int8_t* p = row;
+        for (; p < row + whole; p += 64) {
           acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 64));
           acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 64));
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 64));
@@ -2129,6 +2154,27 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
         pending[i] = s8_max_fold_pairs(s8_max_fold_pairs(acc0, acc1), s8_max_fold_pairs(acc2, acc3));
       }
       s8_max_store(&state, output, y, s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(pending[0], pending[1]), s8_max_fold_pairs(pending[2], pending[3])), s8_max_fold_pairs(s8_max_fold_pairs(pending[4], pending[5]), s8_max_fold_pairs(pending[6], pending[7]))), s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(pending[8], pending[9]), s8_max_fold_pairs(pending[10], pending[11])), s8_max_fold_pairs(s8_max_fold_pairs(pending[12], pending[13]), s8_max_fold_pairs(pending[14], pending[15])))), 64);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 64 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 64), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 128 && y + 64 <= a.rows.count && end - input >= (y + 63) * a.rows.input + reach; y += 64) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 64 ? 64 : 0;
+        const mask8 tail = m_between_8(0, a.windows[w].count - whole);
+        const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 64 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_8(tail, s8_max_load(&state, p + whole, 64), identity);
+          *acc = whole ? s8_max_fold(v, s8_max_load(&state, p, 64)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 64 * a.window_count; i += 64) {
+        s8_max_store(&state, output, y * a.rows.output + i, s8_max_pack(pending + i, 64), 64);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -3927,7 +3973,8 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_max_identity(&state);
-  vec pending[32];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
@@ -3940,7 +3987,8 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc1 = v_select_16(tail, u16_max_load(&state, row + 1 * step + whole, 32), identity);
         vec acc2 = v_select_16(tail, u16_max_load(&state, row + 2 * step + whole, 32), identity);
         vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 32), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 32) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 32) {
           acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 32));
           acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 32));
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 32));
@@ -3949,6 +3997,27 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[i] = u16_max_fold_pairs(u16_max_fold_pairs(acc0, acc1), u16_max_fold_pairs(acc2, acc3));
       }
       u16_max_store(&state, output, y, u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(pending[0], pending[1]), u16_max_fold_pairs(pending[2], pending[3])), u16_max_fold_pairs(u16_max_fold_pairs(pending[4], pending[5]), u16_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, u16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? u16_max_fold(v, u16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        u16_max_store(&state, output, y * a.rows.output + i, u16_max_pack(pending + i, 32), 32);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -4921,6 +4990,81 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
   }
 }
 
+void simdpool_u16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u16_max state = u16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_max_load(&state, p, 32);
+          vec high = u16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_max_load(&state, p, 32);
+          vec high = u16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5155,81 +5299,6 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       const vec result = u16_max_fold(u16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
       before = odd;
       u16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u16_max state = u16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_max_load(&state, p, 32);
-          vec high = u16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_max_load(&state, p, 32);
-          vec high = u16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -5637,6 +5706,379 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec u16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* p, ptrdiff_t top) {
+  const struct u16_max state = u16_max_prepare(params);
+  vec acc = u16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = u16_max_fold(acc, u16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void u16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct u16_max state = u16_max_prepare(params);
+  const vec identity = u16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = u16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = u16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = u16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = u16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = u16_max_load(&state, p + upper0, 32), v1 = u16_max_load(&state, p + upper1, 32), v2 = u16_max_load(&state, p + upper2, 32), v3 = u16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = u16_max_fold(v3, u16_max_load(&state, row + input_stride, 32)), other = u16_max_fold(other, u16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = u16_max_fold(other, u16_max_load(&state, row + input_stride, 32));
+              const vec middle = u16_max_fold(v3, other), with_upper = u16_max_fold(middle, v2);
+              const vec first = u16_max_load(&state, p + lower1, 32), two = u16_max_fold(first, u16_max_load(&state, p + lower2, 32));
+              const vec with_two = u16_max_fold(with_upper, v1);
+              v0 = u16_max_fold(with_two, v0), v1 = u16_max_fold(with_two, first), v2 = u16_max_fold(with_upper, two);
+              v3 = u16_max_fold(middle, u16_max_fold(two, u16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = u16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = u16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = u16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = u16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = u16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = u16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = u16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = u16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = u16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = u16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = u16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = u16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          u16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          u16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          u16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          u16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void u16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct u16_max state = u16_max_prepare(params);
+  const vec identity = u16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = u16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = u16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = u16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = u16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = u16_max_load(&state, p + upper0, 32), v1 = u16_max_load(&state, p + upper1, 32), v2 = u16_max_load(&state, p + upper2, 32), v3 = u16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = u16_max_fold(v3, u16_max_load(&state, row + input_stride, 32)), other = u16_max_fold(other, u16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = u16_max_fold(other, u16_max_load(&state, row + input_stride, 32));
+              const vec middle = u16_max_fold(v3, other), with_upper = u16_max_fold(middle, v2);
+              const vec first = u16_max_load(&state, p + lower1, 32), two = u16_max_fold(first, u16_max_load(&state, p + lower2, 32));
+              const vec with_two = u16_max_fold(with_upper, v1);
+              v0 = u16_max_fold(with_two, v0), v1 = u16_max_fold(with_two, first), v2 = u16_max_fold(with_upper, two);
+              v3 = u16_max_fold(middle, u16_max_fold(two, u16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = u16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = u16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = u16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = u16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = u16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = u16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = u16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = u16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = u16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = u16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = u16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = u16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = u16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = u16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = u16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = u16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          u16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          u16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          u16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          u16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void u16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct u16_max state = u16_max_prepare(params);
+  const vec identity = u16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = u16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = u16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = u16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = u16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = u16_max_load(&state, p + upper0, 32), v1 = u16_max_load(&state, p + upper1, 32), v2 = u16_max_load(&state, p + upper2, 32), v3 = u16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = u16_max_fold(v3, u16_max_load(&state, row + input_stride, 32)), other = u16_max_fold(other, u16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = u16_max_fold(other, u16_max_load(&state, row + input_stride, 32));
+              const vec middle = u16_max_fold(v3, other), with_upper = u16_max_fold(middle, v2);
+              const vec first = u16_max_load(&state, p + lower1, 32), two = u16_max_fold(first, u16_max_load(&state, p + lower2, 32));
+              const vec with_two = u16_max_fold(with_upper, v1);
+              v0 = u16_max_fold(with_two, v0), v1 = u16_max_fold(with_two, first), v2 = u16_max_fold(with_upper, two);
+              v3 = u16_max_fold(middle, u16_max_fold(two, u16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = u16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = u16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = u16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = u16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = u16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = u16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = u16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = u16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = u16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = u16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = u16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = u16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = u16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = u16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = u16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = u16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = u16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = u16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = u16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = u16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          u16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          u16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          u16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          u16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_u16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? u16_max_ladder5 : shifts[3] ? u16_max_ladder4 : u16_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- s16_max ------------------------------------------------------------------------------------
 
 struct s16_max {
@@ -5921,7 +6363,8 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_max_identity(&state);
-  vec pending[32];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
@@ -5934,7 +6377,8 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc1 = v_select_16(tail, s16_max_load(&state, row + 1 * step + whole, 32), identity);
         vec acc2 = v_select_16(tail, s16_max_load(&state, row + 2 * step + whole, 32), identity);
         vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 32), identity);
-        for (const int16_t* p = row; p < row + whole; p += 32) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 32) {
           acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 32));
           acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 32));
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 32));
@@ -5943,6 +6387,27 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[i] = s16_max_fold_pairs(s16_max_fold_pairs(acc0, acc1), s16_max_fold_pairs(acc2, acc3));
       }
       s16_max_store(&state, output, y, s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(pending[0], pending[1]), s16_max_fold_pairs(pending[2], pending[3])), s16_max_fold_pairs(s16_max_fold_pairs(pending[4], pending[5]), s16_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, s16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? s16_max_fold(v, s16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        s16_max_store(&state, output, y * a.rows.output + i, s16_max_pack(pending + i, 32), 32);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -6915,6 +7380,81 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
   }
 }
 
+void simdpool_s16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s16_max state = s16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_max_load(&state, p, 32);
+          vec high = s16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_max_load(&state, p, 32);
+          vec high = s16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -7149,81 +7689,6 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       const vec result = s16_max_fold(s16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
       before = odd;
       s16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s16_max state = s16_max_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_max_load(&state, p, 32);
-          vec high = s16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_max_load(&state, p, 32);
-          vec high = s16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -7631,6 +8096,379 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec s16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int16_t* p, ptrdiff_t top) {
+  const struct s16_max state = s16_max_prepare(params);
+  vec acc = s16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = s16_max_fold(acc, s16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void s16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct s16_max state = s16_max_prepare(params);
+  const vec identity = s16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = s16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = s16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = s16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = s16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = s16_max_load(&state, p + upper0, 32), v1 = s16_max_load(&state, p + upper1, 32), v2 = s16_max_load(&state, p + upper2, 32), v3 = s16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = s16_max_fold(v3, s16_max_load(&state, row + input_stride, 32)), other = s16_max_fold(other, s16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = s16_max_fold(other, s16_max_load(&state, row + input_stride, 32));
+              const vec middle = s16_max_fold(v3, other), with_upper = s16_max_fold(middle, v2);
+              const vec first = s16_max_load(&state, p + lower1, 32), two = s16_max_fold(first, s16_max_load(&state, p + lower2, 32));
+              const vec with_two = s16_max_fold(with_upper, v1);
+              v0 = s16_max_fold(with_two, v0), v1 = s16_max_fold(with_two, first), v2 = s16_max_fold(with_upper, two);
+              v3 = s16_max_fold(middle, s16_max_fold(two, s16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = s16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = s16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = s16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = s16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = s16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = s16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = s16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = s16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = s16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = s16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = s16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = s16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          s16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          s16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          s16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          s16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void s16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct s16_max state = s16_max_prepare(params);
+  const vec identity = s16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = s16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = s16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = s16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = s16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = s16_max_load(&state, p + upper0, 32), v1 = s16_max_load(&state, p + upper1, 32), v2 = s16_max_load(&state, p + upper2, 32), v3 = s16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = s16_max_fold(v3, s16_max_load(&state, row + input_stride, 32)), other = s16_max_fold(other, s16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = s16_max_fold(other, s16_max_load(&state, row + input_stride, 32));
+              const vec middle = s16_max_fold(v3, other), with_upper = s16_max_fold(middle, v2);
+              const vec first = s16_max_load(&state, p + lower1, 32), two = s16_max_fold(first, s16_max_load(&state, p + lower2, 32));
+              const vec with_two = s16_max_fold(with_upper, v1);
+              v0 = s16_max_fold(with_two, v0), v1 = s16_max_fold(with_two, first), v2 = s16_max_fold(with_upper, two);
+              v3 = s16_max_fold(middle, s16_max_fold(two, s16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = s16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = s16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = s16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = s16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = s16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = s16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = s16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = s16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = s16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = s16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = s16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = s16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = s16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = s16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = s16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = s16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          s16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          s16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          s16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          s16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void s16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct s16_max state = s16_max_prepare(params);
+  const vec identity = s16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = s16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = s16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = s16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = s16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = s16_max_load(&state, p + upper0, 32), v1 = s16_max_load(&state, p + upper1, 32), v2 = s16_max_load(&state, p + upper2, 32), v3 = s16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = s16_max_fold(v3, s16_max_load(&state, row + input_stride, 32)), other = s16_max_fold(other, s16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = s16_max_fold(other, s16_max_load(&state, row + input_stride, 32));
+              const vec middle = s16_max_fold(v3, other), with_upper = s16_max_fold(middle, v2);
+              const vec first = s16_max_load(&state, p + lower1, 32), two = s16_max_fold(first, s16_max_load(&state, p + lower2, 32));
+              const vec with_two = s16_max_fold(with_upper, v1);
+              v0 = s16_max_fold(with_two, v0), v1 = s16_max_fold(with_two, first), v2 = s16_max_fold(with_upper, two);
+              v3 = s16_max_fold(middle, s16_max_fold(two, s16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = s16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = s16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = s16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = s16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = s16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = s16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = s16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = s16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = s16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = s16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = s16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = s16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = s16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = s16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = s16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = s16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = s16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = s16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = s16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = s16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          s16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          s16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          s16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          s16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_s16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? s16_max_ladder5 : shifts[3] ? s16_max_ladder4 : s16_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- f16_max ------------------------------------------------------------------------------------
 
 struct f16_max {
@@ -7934,7 +8772,8 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
-  vec pending[32];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
@@ -7947,7 +8786,8 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc1 = v_select_16(tail, f16_max_load(&state, row + 1 * step + whole, 32), identity);
         vec acc2 = v_select_16(tail, f16_max_load(&state, row + 2 * step + whole, 32), identity);
         vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 32), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 32) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 32) {
           acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 32));
           acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 32));
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 32));
@@ -7956,6 +8796,27 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
       }
       f16_max_store(&state, output, y, f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(pending[0], pending[1]), f16_max_fold_pairs(pending[2], pending[3])), f16_max_fold_pairs(f16_max_fold_pairs(pending[4], pending[5]), f16_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, f16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? f16_max_fold(v, f16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        f16_max_store(&state, output, y * a.rows.output + i, f16_max_pack(pending + i, 32), 32);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -8928,6 +9789,81 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
   }
 }
 
+void simdpool_f16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 32);
+          vec high = f16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 32);
+          vec high = f16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9162,81 +10098,6 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
       before = odd;
       f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -9644,6 +10505,379 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* p, ptrdiff_t top) {
+  const struct f16_max state = f16_max_prepare(params);
+  vec acc = f16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f16_max_fold(acc, f16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = f16_max_load(&state, p + upper0, 32), v1 = f16_max_load(&state, p + upper1, 32), v2 = f16_max_load(&state, p + upper2, 32), v3 = f16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f16_max_fold(v3, f16_max_load(&state, row + input_stride, 32)), other = f16_max_fold(other, f16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = f16_max_fold(other, f16_max_load(&state, row + input_stride, 32));
+              const vec middle = f16_max_fold(v3, other), with_upper = f16_max_fold(middle, v2);
+              const vec first = f16_max_load(&state, p + lower1, 32), two = f16_max_fold(first, f16_max_load(&state, p + lower2, 32));
+              const vec with_two = f16_max_fold(with_upper, v1);
+              v0 = f16_max_fold(with_two, v0), v1 = f16_max_fold(with_two, first), v2 = f16_max_fold(with_upper, two);
+              v3 = f16_max_fold(middle, f16_max_fold(two, f16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = f16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = f16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = f16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = f16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = f16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = f16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = f16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = f16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = f16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = f16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = f16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = f16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          f16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          f16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          f16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          f16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = f16_max_load(&state, p + upper0, 32), v1 = f16_max_load(&state, p + upper1, 32), v2 = f16_max_load(&state, p + upper2, 32), v3 = f16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f16_max_fold(v3, f16_max_load(&state, row + input_stride, 32)), other = f16_max_fold(other, f16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = f16_max_fold(other, f16_max_load(&state, row + input_stride, 32));
+              const vec middle = f16_max_fold(v3, other), with_upper = f16_max_fold(middle, v2);
+              const vec first = f16_max_load(&state, p + lower1, 32), two = f16_max_fold(first, f16_max_load(&state, p + lower2, 32));
+              const vec with_two = f16_max_fold(with_upper, v1);
+              v0 = f16_max_fold(with_two, v0), v1 = f16_max_fold(with_two, first), v2 = f16_max_fold(with_upper, two);
+              v3 = f16_max_fold(middle, f16_max_fold(two, f16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = f16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = f16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = f16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = f16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = f16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = f16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = f16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = f16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = f16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = f16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = f16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = f16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = f16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = f16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = f16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = f16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          f16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          f16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          f16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          f16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = f16_max_load(&state, p + upper0, 32), v1 = f16_max_load(&state, p + upper1, 32), v2 = f16_max_load(&state, p + upper2, 32), v3 = f16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f16_max_fold(v3, f16_max_load(&state, row + input_stride, 32)), other = f16_max_fold(other, f16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = f16_max_fold(other, f16_max_load(&state, row + input_stride, 32));
+              const vec middle = f16_max_fold(v3, other), with_upper = f16_max_fold(middle, v2);
+              const vec first = f16_max_load(&state, p + lower1, 32), two = f16_max_fold(first, f16_max_load(&state, p + lower2, 32));
+              const vec with_two = f16_max_fold(with_upper, v1);
+              v0 = f16_max_fold(with_two, v0), v1 = f16_max_fold(with_two, first), v2 = f16_max_fold(with_upper, two);
+              v3 = f16_max_fold(middle, f16_max_fold(two, f16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = f16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = f16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = f16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = f16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = f16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = f16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = f16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = f16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = f16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = f16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = f16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = f16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = f16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = f16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = f16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = f16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = f16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = f16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = f16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = f16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          f16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          f16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          f16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          f16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f16_max_ladder5 : shifts[3] ? f16_max_ladder4 : f16_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- bf16_max -----------------------------------------------------------------------------------
 
 struct bf16_max {
@@ -9947,7 +11181,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_max_identity(&state);
-  vec pending[32];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
@@ -9960,7 +11195,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc1 = v_select_16(tail, bf16_max_load(&state, row + 1 * step + whole, 32), identity);
         vec acc2 = v_select_16(tail, bf16_max_load(&state, row + 2 * step + whole, 32), identity);
         vec acc3 = v_select_16(tail, bf16_max_load(&state, row + 3 * step + whole, 32), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 32) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 32) {
           acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p + 0 * step, 32));
           acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + 1 * step, 32));
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 32));
@@ -9969,6 +11205,27 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(acc0, acc1), bf16_max_fold_pairs(acc2, acc3));
       }
       bf16_max_store(&state, output, y, bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(pending[0], pending[1]), bf16_max_fold_pairs(pending[2], pending[3])), bf16_max_fold_pairs(bf16_max_fold_pairs(pending[4], pending[5]), bf16_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, bf16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? bf16_max_fold(v, bf16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        bf16_max_store(&state, output, y * a.rows.output + i, bf16_max_pack(pending + i, 32), 32);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -10941,6 +12198,81 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
   }
 }
 
+void simdpool_bf16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_max state = bf16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_max_load(&state, p, 32);
+          vec high = bf16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_max_load(&state, p, 32);
+          vec high = bf16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -11175,81 +12507,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
       before = odd;
       bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -11657,6 +12914,379 @@ void simdpool_bf16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec bf16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* p, ptrdiff_t top) {
+  const struct bf16_max state = bf16_max_prepare(params);
+  vec acc = bf16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = bf16_max_fold(acc, bf16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void bf16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct bf16_max state = bf16_max_prepare(params);
+  const vec identity = bf16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = bf16_max_load(&state, p + upper0, 32), v1 = bf16_max_load(&state, p + upper1, 32), v2 = bf16_max_load(&state, p + upper2, 32), v3 = bf16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = bf16_max_fold(v3, bf16_max_load(&state, row + input_stride, 32)), other = bf16_max_fold(other, bf16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = bf16_max_fold(other, bf16_max_load(&state, row + input_stride, 32));
+              const vec middle = bf16_max_fold(v3, other), with_upper = bf16_max_fold(middle, v2);
+              const vec first = bf16_max_load(&state, p + lower1, 32), two = bf16_max_fold(first, bf16_max_load(&state, p + lower2, 32));
+              const vec with_two = bf16_max_fold(with_upper, v1);
+              v0 = bf16_max_fold(with_two, v0), v1 = bf16_max_fold(with_two, first), v2 = bf16_max_fold(with_upper, two);
+              v3 = bf16_max_fold(middle, bf16_max_fold(two, bf16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = bf16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = bf16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = bf16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = bf16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = bf16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = bf16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = bf16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = bf16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = bf16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = bf16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = bf16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = bf16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          bf16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          bf16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          bf16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          bf16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void bf16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct bf16_max state = bf16_max_prepare(params);
+  const vec identity = bf16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = bf16_max_load(&state, p + upper0, 32), v1 = bf16_max_load(&state, p + upper1, 32), v2 = bf16_max_load(&state, p + upper2, 32), v3 = bf16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = bf16_max_fold(v3, bf16_max_load(&state, row + input_stride, 32)), other = bf16_max_fold(other, bf16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = bf16_max_fold(other, bf16_max_load(&state, row + input_stride, 32));
+              const vec middle = bf16_max_fold(v3, other), with_upper = bf16_max_fold(middle, v2);
+              const vec first = bf16_max_load(&state, p + lower1, 32), two = bf16_max_fold(first, bf16_max_load(&state, p + lower2, 32));
+              const vec with_two = bf16_max_fold(with_upper, v1);
+              v0 = bf16_max_fold(with_two, v0), v1 = bf16_max_fold(with_two, first), v2 = bf16_max_fold(with_upper, two);
+              v3 = bf16_max_fold(middle, bf16_max_fold(two, bf16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = bf16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = bf16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = bf16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = bf16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = bf16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = bf16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = bf16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = bf16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = bf16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = bf16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = bf16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = bf16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = bf16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = bf16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = bf16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = bf16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          bf16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          bf16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          bf16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          bf16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void bf16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct bf16_max state = bf16_max_prepare(params);
+  const vec identity = bf16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint16_t* const p = input + opaque(c);
+v0 = bf16_max_load(&state, p + upper0, 32), v1 = bf16_max_load(&state, p + upper1, 32), v2 = bf16_max_load(&state, p + upper2, 32), v3 = bf16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const uint16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = bf16_max_fold(v3, bf16_max_load(&state, row + input_stride, 32)), other = bf16_max_fold(other, bf16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = bf16_max_fold(other, bf16_max_load(&state, row + input_stride, 32));
+              const vec middle = bf16_max_fold(v3, other), with_upper = bf16_max_fold(middle, v2);
+              const vec first = bf16_max_load(&state, p + lower1, 32), two = bf16_max_fold(first, bf16_max_load(&state, p + lower2, 32));
+              const vec with_two = bf16_max_fold(with_upper, v1);
+              v0 = bf16_max_fold(with_two, v0), v1 = bf16_max_fold(with_two, first), v2 = bf16_max_fold(with_upper, two);
+              v3 = bf16_max_fold(middle, bf16_max_fold(two, bf16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = bf16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = bf16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = bf16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = bf16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = bf16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = bf16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = bf16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = bf16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = bf16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = bf16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = bf16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = bf16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = bf16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = bf16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = bf16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = bf16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = bf16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = bf16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = bf16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = bf16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          bf16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          bf16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          bf16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          bf16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_bf16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? bf16_max_ladder5 : shifts[3] ? bf16_max_ladder4 : bf16_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- f32_max ------------------------------------------------------------------------------------
 
 struct f32_max {
@@ -11941,7 +13571,8 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_max_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -11954,7 +13585,8 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
         vec acc1 = v_select_32(tail, f32_max_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_32(tail, f32_max_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 16), identity);
-        for (const float* p = row; p < row + whole; p += 16) {
+        const float* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 16));
           acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 16));
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 16));
@@ -11963,6 +13595,27 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
         pending[i] = f32_max_fold_pairs(f32_max_fold_pairs(acc0, acc1), f32_max_fold_pairs(acc2, acc3));
       }
       f32_max_store(&state, output, y, f32_max_fold_pairs(f32_max_fold_pairs(pending[0], pending[1]), f32_max_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_max_load(&state, p + whole, 16), identity);
+          *acc = whole ? f32_max_fold(v, f32_max_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        f32_max_store(&state, output, y * a.rows.output + i, f32_max_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -12934,6 +14587,81 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
   }
 }
 
+void simdpool_f32_maxpool_minmax_ukernel_gather__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_max state = f32_max_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_max_load(&state, p, 16);
+          vec high = f32_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_max_load(&state, p, 16);
+          vec high = f32_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -13167,81 +14895,6 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       const vec result = f32_max_fold(f32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
       before = odd;
       f32_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_maxpool_minmax_ukernel_gather__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_max state = f32_max_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_max_load(&state, p, 16);
-          vec high = f32_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_max_load(&state, p, 16);
-          vec high = f32_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -13649,6 +15302,379 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__avx512_u16(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f32_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* p, ptrdiff_t top) {
+  const struct f32_max state = f32_max_prepare(params);
+  vec acc = f32_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f32_max_fold(acc, f32_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f32_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_max_load(&state, p + upper0, 16), v1 = f32_max_load(&state, p + upper1, 16), v2 = f32_max_load(&state, p + upper2, 16), v3 = f32_max_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_max_fold(v3, f32_max_load(&state, row + input_stride, 16)), other = f32_max_fold(other, f32_max_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_max_fold(other, f32_max_load(&state, row + input_stride, 16));
+              const vec middle = f32_max_fold(v3, other), with_upper = f32_max_fold(middle, v2);
+              const vec first = f32_max_load(&state, p + lower1, 16), two = f32_max_fold(first, f32_max_load(&state, p + lower2, 16));
+              const vec with_two = f32_max_fold(with_upper, v1);
+              v0 = f32_max_fold(with_two, v0), v1 = f32_max_fold(with_two, first), v2 = f32_max_fold(with_upper, two);
+              v3 = f32_max_fold(middle, f32_max_fold(two, f32_max_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_max_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_max_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_max_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_max_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_max_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_max_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_max_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_max_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_max_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_max_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_max_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_max_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_max_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_max_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_max_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_max_load(&state, p + upper0, 16), v1 = f32_max_load(&state, p + upper1, 16), v2 = f32_max_load(&state, p + upper2, 16), v3 = f32_max_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_max_fold(v3, f32_max_load(&state, row + input_stride, 16)), other = f32_max_fold(other, f32_max_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_max_fold(other, f32_max_load(&state, row + input_stride, 16));
+              const vec middle = f32_max_fold(v3, other), with_upper = f32_max_fold(middle, v2);
+              const vec first = f32_max_load(&state, p + lower1, 16), two = f32_max_fold(first, f32_max_load(&state, p + lower2, 16));
+              const vec with_two = f32_max_fold(with_upper, v1);
+              v0 = f32_max_fold(with_two, v0), v1 = f32_max_fold(with_two, first), v2 = f32_max_fold(with_upper, two);
+              v3 = f32_max_fold(middle, f32_max_fold(two, f32_max_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_max_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_max_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_max_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_max_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_max_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_max_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_max_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_max_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_max_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_max_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_max_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_max_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_max_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_max_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_max_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_max_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_max_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_max_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_max_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  const vec table4 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_max_load(&state, p + upper0, 16), v1 = f32_max_load(&state, p + upper1, 16), v2 = f32_max_load(&state, p + upper2, 16), v3 = f32_max_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_max_fold(v3, f32_max_load(&state, row + input_stride, 16)), other = f32_max_fold(other, f32_max_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_max_fold(other, f32_max_load(&state, row + input_stride, 16));
+              const vec middle = f32_max_fold(v3, other), with_upper = f32_max_fold(middle, v2);
+              const vec first = f32_max_load(&state, p + lower1, 16), two = f32_max_fold(first, f32_max_load(&state, p + lower2, 16));
+              const vec with_two = f32_max_fold(with_upper, v1);
+              v0 = f32_max_fold(with_two, v0), v1 = f32_max_fold(with_two, first), v2 = f32_max_fold(with_upper, two);
+              v3 = f32_max_fold(middle, f32_max_fold(two, f32_max_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_max_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_max_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_max_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_max_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_max_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_max_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_max_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_max_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_max_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_max_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_max_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_max_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_max_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_max_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_max_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_max_fold(v3, moved33);
+          const vec moved04 = v_permute_32(before04, v0, table4);
+          before04 = v0, v0 = f32_max_fold(v0, moved04);
+          const vec moved14 = v_permute_32(before14, v1, table4);
+          before14 = v1, v1 = f32_max_fold(v1, moved14);
+          const vec moved24 = v_permute_32(before24, v2, table4);
+          before24 = v2, v2 = f32_max_fold(v2, moved24);
+          const vec moved34 = v_permute_32(before34, v3, table4);
+          before34 = v3, v3 = f32_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_max_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_max_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_max_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_max_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f32_maxpool_minmax_ukernel_ladder__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f32_max_ladder5 : shifts[3] ? f32_max_ladder4 : f32_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- f64_max ------------------------------------------------------------------------------------
 
 struct f64_max {
@@ -13933,7 +15959,8 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -13946,7 +15973,8 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
         vec acc1 = v_select_64(tail, f64_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_64(tail, f64_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_64(tail, f64_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const double* p = row; p < row + whole; p += 8) {
+        const double* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f64_max_fold(acc0, f64_max_load(&state, p + 0 * step, 8));
           acc1 = f64_max_fold(acc1, f64_max_load(&state, p + 1 * step, 8));
           acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * step, 8));
@@ -13955,6 +15983,27 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
         pending[i] = f64_max_fold_pairs(f64_max_fold_pairs(acc0, acc1), f64_max_fold_pairs(acc2, acc3));
       }
       f64_max_store(&state, output, y, f64_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const double* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, f64_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? f64_max_fold(v, f64_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f64_max_store(&state, output, y * a.rows.output + i, f64_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -14926,6 +16975,81 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
   }
 }
 
+void simdpool_f64_maxpool_minmax_ukernel_gather__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_max state = f64_max_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_max_load(&state, p, 8);
+          vec high = f64_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_max_load(&state, p, 8);
+          vec high = f64_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -15159,81 +17283,6 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       const vec result = f64_max_fold(f64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
       before = odd;
       f64_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_maxpool_minmax_ukernel_gather__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f64_max state = f64_max_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_max_load(&state, p, 8);
-          vec high = f64_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 8));
-            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_max_load(&state, p, 8);
-          vec high = f64_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 8));
-            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -15641,6 +17690,379 @@ void simdpool_f64_maxpool_minmax_ukernel_descend_5s1__avx512_u8(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f64_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const double* p, ptrdiff_t top) {
+  const struct f64_max state = f64_max_prepare(params);
+  vec acc = f64_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f64_max_fold(acc, f64_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f64_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f64_max state = f64_max_prepare(params);
+  const vec identity = f64_max_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const double* const input = (const double*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const double*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const double*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f64_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f64_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f64_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f64_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const double* const p = input + opaque(c);
+v0 = f64_max_load(&state, p + upper0, 8), v1 = f64_max_load(&state, p + upper1, 8), v2 = f64_max_load(&state, p + upper2, 8), v3 = f64_max_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const double* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f64_max_fold(v3, f64_max_load(&state, row + input_stride, 8)), other = f64_max_fold(other, f64_max_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = f64_max_fold(other, f64_max_load(&state, row + input_stride, 8));
+              const vec middle = f64_max_fold(v3, other), with_upper = f64_max_fold(middle, v2);
+              const vec first = f64_max_load(&state, p + lower1, 8), two = f64_max_fold(first, f64_max_load(&state, p + lower2, 8));
+              const vec with_two = f64_max_fold(with_upper, v1);
+              v0 = f64_max_fold(with_two, v0), v1 = f64_max_fold(with_two, first), v2 = f64_max_fold(with_upper, two);
+              v3 = f64_max_fold(middle, f64_max_fold(two, f64_max_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = f64_max_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = f64_max_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = f64_max_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = f64_max_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = f64_max_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = f64_max_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = f64_max_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = f64_max_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = f64_max_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = f64_max_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = f64_max_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = f64_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          f64_max_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          f64_max_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          f64_max_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          f64_max_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f64_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f64_max state = f64_max_prepare(params);
+  const vec identity = f64_max_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  const vec table3 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const double* const input = (const double*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const double*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const double*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f64_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f64_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f64_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f64_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const double* const p = input + opaque(c);
+v0 = f64_max_load(&state, p + upper0, 8), v1 = f64_max_load(&state, p + upper1, 8), v2 = f64_max_load(&state, p + upper2, 8), v3 = f64_max_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const double* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f64_max_fold(v3, f64_max_load(&state, row + input_stride, 8)), other = f64_max_fold(other, f64_max_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = f64_max_fold(other, f64_max_load(&state, row + input_stride, 8));
+              const vec middle = f64_max_fold(v3, other), with_upper = f64_max_fold(middle, v2);
+              const vec first = f64_max_load(&state, p + lower1, 8), two = f64_max_fold(first, f64_max_load(&state, p + lower2, 8));
+              const vec with_two = f64_max_fold(with_upper, v1);
+              v0 = f64_max_fold(with_two, v0), v1 = f64_max_fold(with_two, first), v2 = f64_max_fold(with_upper, two);
+              v3 = f64_max_fold(middle, f64_max_fold(two, f64_max_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = f64_max_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = f64_max_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = f64_max_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = f64_max_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = f64_max_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = f64_max_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = f64_max_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = f64_max_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = f64_max_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = f64_max_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = f64_max_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = f64_max_fold(v3, moved32);
+          const vec moved03 = v_permute_64(before03, v0, table3);
+          before03 = v0, v0 = f64_max_fold(v0, moved03);
+          const vec moved13 = v_permute_64(before13, v1, table3);
+          before13 = v1, v1 = f64_max_fold(v1, moved13);
+          const vec moved23 = v_permute_64(before23, v2, table3);
+          before23 = v2, v2 = f64_max_fold(v2, moved23);
+          const vec moved33 = v_permute_64(before33, v3, table3);
+          before33 = v3, v3 = f64_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          f64_max_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          f64_max_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          f64_max_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          f64_max_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f64_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f64_max state = f64_max_prepare(params);
+  const vec identity = f64_max_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  const vec table3 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[3]));
+  const vec table4 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const double* const input = (const double*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const double*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const double*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f64_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f64_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f64_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f64_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const double* const p = input + opaque(c);
+v0 = f64_max_load(&state, p + upper0, 8), v1 = f64_max_load(&state, p + upper1, 8), v2 = f64_max_load(&state, p + upper2, 8), v3 = f64_max_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const double* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f64_max_fold(v3, f64_max_load(&state, row + input_stride, 8)), other = f64_max_fold(other, f64_max_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = f64_max_fold(other, f64_max_load(&state, row + input_stride, 8));
+              const vec middle = f64_max_fold(v3, other), with_upper = f64_max_fold(middle, v2);
+              const vec first = f64_max_load(&state, p + lower1, 8), two = f64_max_fold(first, f64_max_load(&state, p + lower2, 8));
+              const vec with_two = f64_max_fold(with_upper, v1);
+              v0 = f64_max_fold(with_two, v0), v1 = f64_max_fold(with_two, first), v2 = f64_max_fold(with_upper, two);
+              v3 = f64_max_fold(middle, f64_max_fold(two, f64_max_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = f64_max_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = f64_max_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = f64_max_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = f64_max_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = f64_max_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = f64_max_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = f64_max_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = f64_max_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = f64_max_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = f64_max_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = f64_max_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = f64_max_fold(v3, moved32);
+          const vec moved03 = v_permute_64(before03, v0, table3);
+          before03 = v0, v0 = f64_max_fold(v0, moved03);
+          const vec moved13 = v_permute_64(before13, v1, table3);
+          before13 = v1, v1 = f64_max_fold(v1, moved13);
+          const vec moved23 = v_permute_64(before23, v2, table3);
+          before23 = v2, v2 = f64_max_fold(v2, moved23);
+          const vec moved33 = v_permute_64(before33, v3, table3);
+          before33 = v3, v3 = f64_max_fold(v3, moved33);
+          const vec moved04 = v_permute_64(before04, v0, table4);
+          before04 = v0, v0 = f64_max_fold(v0, moved04);
+          const vec moved14 = v_permute_64(before14, v1, table4);
+          before14 = v1, v1 = f64_max_fold(v1, moved14);
+          const vec moved24 = v_permute_64(before24, v2, table4);
+          before24 = v2, v2 = f64_max_fold(v2, moved24);
+          const vec moved34 = v_permute_64(before34, v3, table4);
+          before34 = v3, v3 = f64_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          f64_max_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          f64_max_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          f64_max_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          f64_max_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f64_maxpool_minmax_ukernel_ladder__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f64_max_ladder5 : shifts[3] ? f64_max_ladder4 : f64_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- f32_hastymax -------------------------------------------------------------------------------
 
 // Wrong for NaNs. The caller checks the invalid-operation flag, and then runs the careful twin.
@@ -15926,7 +18348,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_hastymax_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -15939,7 +18362,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
         vec acc1 = v_select_32(tail, f32_hastymax_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_32(tail, f32_hastymax_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_32(tail, f32_hastymax_load(&state, row + 3 * step + whole, 16), identity);
-        for (const float* p = row; p < row + whole; p += 16) {
+        const float* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * step, 16));
           acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * step, 16));
           acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 16));
@@ -15948,6 +18372,27 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
         pending[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(acc0, acc1), f32_hastymax_fold_pairs(acc2, acc3));
       }
       f32_hastymax_store(&state, output, y, f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(pending[0], pending[1]), f32_hastymax_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_hastymax_load(&state, p + whole, 16), identity);
+          *acc = whole ? f32_hastymax_fold(v, f32_hastymax_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        f32_hastymax_store(&state, output, y * a.rows.output + i, f32_hastymax_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -16919,6 +19364,81 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx512_u16(
   }
 }
 
+void simdpool_f32_hastymaxpool_minmax_ukernel_gather__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymax_load(&state, p, 16);
+          vec high = f32_hastymax_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymax_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymax_load(&state, p, 16);
+          vec high = f32_hastymax_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymax_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -17152,81 +19672,6 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       const vec result = f32_hastymax_fold(f32_hastymax_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
       before = odd;
       f32_hastymax_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_hastymaxpool_minmax_ukernel_gather__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_hastymax_load(&state, p, 16);
-          vec high = f32_hastymax_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_hastymax_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_hastymax_load(&state, p, 16);
-          vec high = f32_hastymax_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_hastymax_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_hastymax_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -17634,6 +20079,379 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_5s1__avx512_u16(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f32_hastymax_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* p, ptrdiff_t top) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  vec acc = f32_hastymax_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f32_hastymax_fold(acc, f32_hastymax_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f32_hastymax_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const vec identity = f32_hastymax_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_hastymax_load(&state, p + upper0, 16), v1 = f32_hastymax_load(&state, p + upper1, 16), v2 = f32_hastymax_load(&state, p + upper2, 16), v3 = f32_hastymax_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_hastymax_fold(v3, f32_hastymax_load(&state, row + input_stride, 16)), other = f32_hastymax_fold(other, f32_hastymax_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_hastymax_fold(other, f32_hastymax_load(&state, row + input_stride, 16));
+              const vec middle = f32_hastymax_fold(v3, other), with_upper = f32_hastymax_fold(middle, v2);
+              const vec first = f32_hastymax_load(&state, p + lower1, 16), two = f32_hastymax_fold(first, f32_hastymax_load(&state, p + lower2, 16));
+              const vec with_two = f32_hastymax_fold(with_upper, v1);
+              v0 = f32_hastymax_fold(with_two, v0), v1 = f32_hastymax_fold(with_two, first), v2 = f32_hastymax_fold(with_upper, two);
+              v3 = f32_hastymax_fold(middle, f32_hastymax_fold(two, f32_hastymax_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_hastymax_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_hastymax_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_hastymax_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_hastymax_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_hastymax_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_hastymax_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_hastymax_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_hastymax_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_hastymax_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_hastymax_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_hastymax_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_hastymax_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_hastymax_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_hastymax_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_hastymax_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_hastymax_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_hastymax_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const vec identity = f32_hastymax_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_hastymax_load(&state, p + upper0, 16), v1 = f32_hastymax_load(&state, p + upper1, 16), v2 = f32_hastymax_load(&state, p + upper2, 16), v3 = f32_hastymax_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_hastymax_fold(v3, f32_hastymax_load(&state, row + input_stride, 16)), other = f32_hastymax_fold(other, f32_hastymax_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_hastymax_fold(other, f32_hastymax_load(&state, row + input_stride, 16));
+              const vec middle = f32_hastymax_fold(v3, other), with_upper = f32_hastymax_fold(middle, v2);
+              const vec first = f32_hastymax_load(&state, p + lower1, 16), two = f32_hastymax_fold(first, f32_hastymax_load(&state, p + lower2, 16));
+              const vec with_two = f32_hastymax_fold(with_upper, v1);
+              v0 = f32_hastymax_fold(with_two, v0), v1 = f32_hastymax_fold(with_two, first), v2 = f32_hastymax_fold(with_upper, two);
+              v3 = f32_hastymax_fold(middle, f32_hastymax_fold(two, f32_hastymax_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_hastymax_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_hastymax_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_hastymax_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_hastymax_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_hastymax_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_hastymax_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_hastymax_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_hastymax_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_hastymax_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_hastymax_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_hastymax_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_hastymax_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_hastymax_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_hastymax_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_hastymax_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_hastymax_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_hastymax_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_hastymax_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_hastymax_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_hastymax_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_hastymax_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const vec identity = f32_hastymax_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  const vec table4 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_hastymax_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_hastymax_load(&state, p + upper0, 16), v1 = f32_hastymax_load(&state, p + upper1, 16), v2 = f32_hastymax_load(&state, p + upper2, 16), v3 = f32_hastymax_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_hastymax_fold(v3, f32_hastymax_load(&state, row + input_stride, 16)), other = f32_hastymax_fold(other, f32_hastymax_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_hastymax_fold(other, f32_hastymax_load(&state, row + input_stride, 16));
+              const vec middle = f32_hastymax_fold(v3, other), with_upper = f32_hastymax_fold(middle, v2);
+              const vec first = f32_hastymax_load(&state, p + lower1, 16), two = f32_hastymax_fold(first, f32_hastymax_load(&state, p + lower2, 16));
+              const vec with_two = f32_hastymax_fold(with_upper, v1);
+              v0 = f32_hastymax_fold(with_two, v0), v1 = f32_hastymax_fold(with_two, first), v2 = f32_hastymax_fold(with_upper, two);
+              v3 = f32_hastymax_fold(middle, f32_hastymax_fold(two, f32_hastymax_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_hastymax_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_hastymax_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_hastymax_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_hastymax_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_hastymax_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_hastymax_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_hastymax_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_hastymax_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_hastymax_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_hastymax_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_hastymax_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_hastymax_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_hastymax_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_hastymax_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_hastymax_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_hastymax_fold(v3, moved33);
+          const vec moved04 = v_permute_32(before04, v0, table4);
+          before04 = v0, v0 = f32_hastymax_fold(v0, moved04);
+          const vec moved14 = v_permute_32(before14, v1, table4);
+          before14 = v1, v1 = f32_hastymax_fold(v1, moved14);
+          const vec moved24 = v_permute_32(before24, v2, table4);
+          before24 = v2, v2 = f32_hastymax_fold(v2, moved24);
+          const vec moved34 = v_permute_32(before34, v3, table4);
+          before34 = v3, v3 = f32_hastymax_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_hastymax_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_hastymax_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_hastymax_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_hastymax_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f32_hastymaxpool_minmax_ukernel_ladder__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f32_hastymax_ladder5 : shifts[3] ? f32_hastymax_ladder4 : f32_hastymax_ladder3)(&args->ladder, io, params);
+}
+
 // ---- x8_max -------------------------------------------------------------------------------------
 
 // Any 8-bit integer. params->flip has the sign bit if the type is not signed as u8 is, and is inverted for min.
@@ -17920,7 +20738,8 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = x8_max_identity(&state);
-  vec pending[64];  // one vector of partial results for each output
+  enum { PENDING = 512 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
@@ -17933,7 +20752,8 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
         vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 64), identity);
         vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 64), identity);
         vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 64), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 64) {
+        const uint8_t* p = row;
+        for (; p < row + whole; p += 64) {
           acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 64));
           acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 64));
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 64));
@@ -17942,6 +20762,27 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
         pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
       }
       x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), x8_max_fold_pairs(x8_max_fold_pairs(pending[4], pending[5]), x8_max_fold_pairs(pending[6], pending[7]))), x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(pending[8], pending[9]), x8_max_fold_pairs(pending[10], pending[11])), x8_max_fold_pairs(x8_max_fold_pairs(pending[12], pending[13]), x8_max_fold_pairs(pending[14], pending[15])))), 64);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 64 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 64), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 128 && y + 64 <= a.rows.count && end - input >= (y + 63) * a.rows.input + reach; y += 64) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 64 ? 64 : 0;
+        const mask8 tail = m_between_8(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 64 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_8(tail, x8_max_load(&state, p + whole, 64), identity);
+          *acc = whole ? x8_max_fold(v, x8_max_load(&state, p, 64)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 64 * a.window_count; i += 64) {
+        x8_max_store(&state, output, y * a.rows.output + i, x8_max_pack(pending + i, 64), 64);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -19742,7 +22583,8 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = x16_max_identity(&state);
-  vec pending[32];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
@@ -19755,7 +22597,8 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 32), identity);
         vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 32), identity);
         vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 32), identity);
-        for (const int16_t* p = row; p < row + whole; p += 32) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 32) {
           acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 32));
           acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 32));
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 32));
@@ -19764,6 +22607,27 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
       }
       x16_max_store(&state, output, y, x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(pending[0], pending[1]), x16_max_fold_pairs(pending[2], pending[3])), x16_max_fold_pairs(x16_max_fold_pairs(pending[4], pending[5]), x16_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, x16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? x16_max_fold(v, x16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        x16_max_store(&state, output, y * a.rows.output + i, x16_max_pack(pending + i, 32), 32);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -20736,6 +23600,81 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
   }
 }
 
+void simdpool_x16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x16_max_load(&state, p, 32);
+          vec high = x16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        x16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x16_max_load(&state, p, 32);
+          vec high = x16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        x16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -20970,81 +23909,6 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       const vec result = x16_max_fold(x16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
       before = odd;
       x16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_x16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct x16_max state = x16_max_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x16_max_load(&state, p, 32);
-          vec high = x16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        x16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x16_max_load(&state, p, 32);
-          vec high = x16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        x16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -21452,6 +24316,379 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec x16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int16_t* p, ptrdiff_t top) {
+  const struct x16_max state = x16_max_prepare(params);
+  vec acc = x16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = x16_max_fold(acc, x16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void x16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = x16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = x16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = x16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = x16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = x16_max_load(&state, p + upper0, 32), v1 = x16_max_load(&state, p + upper1, 32), v2 = x16_max_load(&state, p + upper2, 32), v3 = x16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = x16_max_fold(v3, x16_max_load(&state, row + input_stride, 32)), other = x16_max_fold(other, x16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = x16_max_fold(other, x16_max_load(&state, row + input_stride, 32));
+              const vec middle = x16_max_fold(v3, other), with_upper = x16_max_fold(middle, v2);
+              const vec first = x16_max_load(&state, p + lower1, 32), two = x16_max_fold(first, x16_max_load(&state, p + lower2, 32));
+              const vec with_two = x16_max_fold(with_upper, v1);
+              v0 = x16_max_fold(with_two, v0), v1 = x16_max_fold(with_two, first), v2 = x16_max_fold(with_upper, two);
+              v3 = x16_max_fold(middle, x16_max_fold(two, x16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = x16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = x16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = x16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = x16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = x16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = x16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = x16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = x16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = x16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = x16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = x16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = x16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          x16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          x16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          x16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          x16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void x16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = x16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = x16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = x16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = x16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = x16_max_load(&state, p + upper0, 32), v1 = x16_max_load(&state, p + upper1, 32), v2 = x16_max_load(&state, p + upper2, 32), v3 = x16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = x16_max_fold(v3, x16_max_load(&state, row + input_stride, 32)), other = x16_max_fold(other, x16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = x16_max_fold(other, x16_max_load(&state, row + input_stride, 32));
+              const vec middle = x16_max_fold(v3, other), with_upper = x16_max_fold(middle, v2);
+              const vec first = x16_max_load(&state, p + lower1, 32), two = x16_max_fold(first, x16_max_load(&state, p + lower2, 32));
+              const vec with_two = x16_max_fold(with_upper, v1);
+              v0 = x16_max_fold(with_two, v0), v1 = x16_max_fold(with_two, first), v2 = x16_max_fold(with_upper, two);
+              v3 = x16_max_fold(middle, x16_max_fold(two, x16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = x16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = x16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = x16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = x16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = x16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = x16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = x16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = x16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = x16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = x16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = x16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = x16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = x16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = x16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = x16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = x16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          x16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          x16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          x16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          x16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void x16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = x16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = x16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = x16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = x16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = x16_max_load(&state, p + upper0, 32), v1 = x16_max_load(&state, p + upper1, 32), v2 = x16_max_load(&state, p + upper2, 32), v3 = x16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = x16_max_fold(v3, x16_max_load(&state, row + input_stride, 32)), other = x16_max_fold(other, x16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = x16_max_fold(other, x16_max_load(&state, row + input_stride, 32));
+              const vec middle = x16_max_fold(v3, other), with_upper = x16_max_fold(middle, v2);
+              const vec first = x16_max_load(&state, p + lower1, 32), two = x16_max_fold(first, x16_max_load(&state, p + lower2, 32));
+              const vec with_two = x16_max_fold(with_upper, v1);
+              v0 = x16_max_fold(with_two, v0), v1 = x16_max_fold(with_two, first), v2 = x16_max_fold(with_upper, two);
+              v3 = x16_max_fold(middle, x16_max_fold(two, x16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = x16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = x16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = x16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = x16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = x16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = x16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = x16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = x16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = x16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = x16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = x16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = x16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = x16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = x16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = x16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = x16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = x16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = x16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = x16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = x16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          x16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          x16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          x16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          x16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? x16_max_ladder5 : shifts[3] ? x16_max_ladder4 : x16_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- k16_max ------------------------------------------------------------------------------------
 
 // Any 16-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -21760,7 +24997,8 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = k16_max_identity(&state);
-  vec pending[32];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
@@ -21773,7 +25011,8 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc1 = v_select_16(tail, k16_max_load(&state, row + 1 * step + whole, 32), identity);
         vec acc2 = v_select_16(tail, k16_max_load(&state, row + 2 * step + whole, 32), identity);
         vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 32), identity);
-        for (const int16_t* p = row; p < row + whole; p += 32) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 32) {
           acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 32));
           acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 32));
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 32));
@@ -21782,6 +25021,27 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[i] = k16_max_fold_pairs(k16_max_fold_pairs(acc0, acc1), k16_max_fold_pairs(acc2, acc3));
       }
       k16_max_store(&state, output, y, k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(pending[0], pending[1]), k16_max_fold_pairs(pending[2], pending[3])), k16_max_fold_pairs(k16_max_fold_pairs(pending[4], pending[5]), k16_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, k16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? k16_max_fold(v, k16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        k16_max_store(&state, output, y * a.rows.output + i, k16_max_pack(pending + i, 32), 32);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -22754,6 +26014,81 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
   }
 }
 
+void simdpool_k16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct k16_max state = k16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k16_max_load(&state, p, 32);
+          vec high = k16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        k16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k16_max_load(&state, p, 32);
+          vec high = k16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        k16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -22988,81 +26323,6 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       const vec result = k16_max_fold(k16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
       before = odd;
       k16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_k16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct k16_max state = k16_max_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k16_max_load(&state, p, 32);
-          vec high = k16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        k16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k16_max_load(&state, p, 32);
-          vec high = k16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        k16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -23470,6 +26730,379 @@ void simdpool_k16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec k16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int16_t* p, ptrdiff_t top) {
+  const struct k16_max state = k16_max_prepare(params);
+  vec acc = k16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = k16_max_fold(acc, k16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void k16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k16_max state = k16_max_prepare(params);
+  const vec identity = k16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = k16_max_load(&state, p + upper0, 32), v1 = k16_max_load(&state, p + upper1, 32), v2 = k16_max_load(&state, p + upper2, 32), v3 = k16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k16_max_fold(v3, k16_max_load(&state, row + input_stride, 32)), other = k16_max_fold(other, k16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = k16_max_fold(other, k16_max_load(&state, row + input_stride, 32));
+              const vec middle = k16_max_fold(v3, other), with_upper = k16_max_fold(middle, v2);
+              const vec first = k16_max_load(&state, p + lower1, 32), two = k16_max_fold(first, k16_max_load(&state, p + lower2, 32));
+              const vec with_two = k16_max_fold(with_upper, v1);
+              v0 = k16_max_fold(with_two, v0), v1 = k16_max_fold(with_two, first), v2 = k16_max_fold(with_upper, two);
+              v3 = k16_max_fold(middle, k16_max_fold(two, k16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = k16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = k16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = k16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = k16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = k16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = k16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = k16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = k16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = k16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = k16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = k16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = k16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          k16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          k16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          k16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          k16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void k16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k16_max state = k16_max_prepare(params);
+  const vec identity = k16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = k16_max_load(&state, p + upper0, 32), v1 = k16_max_load(&state, p + upper1, 32), v2 = k16_max_load(&state, p + upper2, 32), v3 = k16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k16_max_fold(v3, k16_max_load(&state, row + input_stride, 32)), other = k16_max_fold(other, k16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = k16_max_fold(other, k16_max_load(&state, row + input_stride, 32));
+              const vec middle = k16_max_fold(v3, other), with_upper = k16_max_fold(middle, v2);
+              const vec first = k16_max_load(&state, p + lower1, 32), two = k16_max_fold(first, k16_max_load(&state, p + lower2, 32));
+              const vec with_two = k16_max_fold(with_upper, v1);
+              v0 = k16_max_fold(with_two, v0), v1 = k16_max_fold(with_two, first), v2 = k16_max_fold(with_upper, two);
+              v3 = k16_max_fold(middle, k16_max_fold(two, k16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = k16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = k16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = k16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = k16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = k16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = k16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = k16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = k16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = k16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = k16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = k16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = k16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = k16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = k16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = k16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = k16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          k16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          k16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          k16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          k16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void k16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k16_max state = k16_max_prepare(params);
+  const vec identity = k16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = k16_max_load(&state, p + upper0, 32), v1 = k16_max_load(&state, p + upper1, 32), v2 = k16_max_load(&state, p + upper2, 32), v3 = k16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k16_max_fold(v3, k16_max_load(&state, row + input_stride, 32)), other = k16_max_fold(other, k16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = k16_max_fold(other, k16_max_load(&state, row + input_stride, 32));
+              const vec middle = k16_max_fold(v3, other), with_upper = k16_max_fold(middle, v2);
+              const vec first = k16_max_load(&state, p + lower1, 32), two = k16_max_fold(first, k16_max_load(&state, p + lower2, 32));
+              const vec with_two = k16_max_fold(with_upper, v1);
+              v0 = k16_max_fold(with_two, v0), v1 = k16_max_fold(with_two, first), v2 = k16_max_fold(with_upper, two);
+              v3 = k16_max_fold(middle, k16_max_fold(two, k16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = k16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = k16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = k16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = k16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = k16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = k16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = k16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = k16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = k16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = k16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = k16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = k16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = k16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = k16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = k16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = k16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = k16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = k16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = k16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = k16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          k16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          k16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          k16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          k16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_k16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? k16_max_ladder5 : shifts[3] ? k16_max_ladder4 : k16_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- k32_max ------------------------------------------------------------------------------------
 
 // Any 32-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -23778,7 +27411,8 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = k32_max_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -23791,7 +27425,8 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
         vec acc1 = v_select_32(tail, k32_max_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_32(tail, k32_max_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 16), identity);
-        for (const int32_t* p = row; p < row + whole; p += 16) {
+        const int32_t* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 16));
           acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 16));
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 16));
@@ -23800,6 +27435,27 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
         pending[i] = k32_max_fold_pairs(k32_max_fold_pairs(acc0, acc1), k32_max_fold_pairs(acc2, acc3));
       }
       k32_max_store(&state, output, y, k32_max_fold_pairs(k32_max_fold_pairs(pending[0], pending[1]), k32_max_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, k32_max_load(&state, p + whole, 16), identity);
+          *acc = whole ? k32_max_fold(v, k32_max_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        k32_max_store(&state, output, y * a.rows.output + i, k32_max_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -24771,6 +28427,81 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
   }
 }
 
+void simdpool_k32_maxpool_minmax_ukernel_gather__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct k32_max state = k32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k32_max_load(&state, p, 16);
+          vec high = k32_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        k32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k32_max_load(&state, p, 16);
+          vec high = k32_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        k32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -25004,81 +28735,6 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       const vec result = k32_max_fold(k32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
       before = odd;
       k32_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_k32_maxpool_minmax_ukernel_gather__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct k32_max state = k32_max_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int32_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int32_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k32_max_load(&state, p, 16);
-          vec high = k32_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 16));
-            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        k32_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int32_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int32_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k32_max_load(&state, p, 16);
-          vec high = k32_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 16));
-            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        k32_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -25486,6 +29142,379 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_5s1__avx512_u16(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec k32_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int32_t* p, ptrdiff_t top) {
+  const struct k32_max state = k32_max_prepare(params);
+  vec acc = k32_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = k32_max_fold(acc, k32_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void k32_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k32_max state = k32_max_prepare(params);
+  const vec identity = k32_max_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int32_t* const input = (const int32_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int32_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int32_t*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k32_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k32_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k32_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k32_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int32_t* const p = input + opaque(c);
+v0 = k32_max_load(&state, p + upper0, 16), v1 = k32_max_load(&state, p + upper1, 16), v2 = k32_max_load(&state, p + upper2, 16), v3 = k32_max_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const int32_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k32_max_fold(v3, k32_max_load(&state, row + input_stride, 16)), other = k32_max_fold(other, k32_max_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = k32_max_fold(other, k32_max_load(&state, row + input_stride, 16));
+              const vec middle = k32_max_fold(v3, other), with_upper = k32_max_fold(middle, v2);
+              const vec first = k32_max_load(&state, p + lower1, 16), two = k32_max_fold(first, k32_max_load(&state, p + lower2, 16));
+              const vec with_two = k32_max_fold(with_upper, v1);
+              v0 = k32_max_fold(with_two, v0), v1 = k32_max_fold(with_two, first), v2 = k32_max_fold(with_upper, two);
+              v3 = k32_max_fold(middle, k32_max_fold(two, k32_max_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = k32_max_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = k32_max_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = k32_max_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = k32_max_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = k32_max_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = k32_max_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = k32_max_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = k32_max_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = k32_max_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = k32_max_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = k32_max_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = k32_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          k32_max_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          k32_max_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          k32_max_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          k32_max_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void k32_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k32_max state = k32_max_prepare(params);
+  const vec identity = k32_max_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int32_t* const input = (const int32_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int32_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int32_t*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k32_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k32_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k32_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k32_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int32_t* const p = input + opaque(c);
+v0 = k32_max_load(&state, p + upper0, 16), v1 = k32_max_load(&state, p + upper1, 16), v2 = k32_max_load(&state, p + upper2, 16), v3 = k32_max_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const int32_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k32_max_fold(v3, k32_max_load(&state, row + input_stride, 16)), other = k32_max_fold(other, k32_max_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = k32_max_fold(other, k32_max_load(&state, row + input_stride, 16));
+              const vec middle = k32_max_fold(v3, other), with_upper = k32_max_fold(middle, v2);
+              const vec first = k32_max_load(&state, p + lower1, 16), two = k32_max_fold(first, k32_max_load(&state, p + lower2, 16));
+              const vec with_two = k32_max_fold(with_upper, v1);
+              v0 = k32_max_fold(with_two, v0), v1 = k32_max_fold(with_two, first), v2 = k32_max_fold(with_upper, two);
+              v3 = k32_max_fold(middle, k32_max_fold(two, k32_max_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = k32_max_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = k32_max_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = k32_max_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = k32_max_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = k32_max_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = k32_max_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = k32_max_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = k32_max_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = k32_max_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = k32_max_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = k32_max_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = k32_max_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = k32_max_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = k32_max_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = k32_max_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = k32_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          k32_max_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          k32_max_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          k32_max_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          k32_max_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void k32_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k32_max state = k32_max_prepare(params);
+  const vec identity = k32_max_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  const vec table4 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int32_t* const input = (const int32_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int32_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int32_t*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k32_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k32_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k32_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k32_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int32_t* const p = input + opaque(c);
+v0 = k32_max_load(&state, p + upper0, 16), v1 = k32_max_load(&state, p + upper1, 16), v2 = k32_max_load(&state, p + upper2, 16), v3 = k32_max_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const int32_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k32_max_fold(v3, k32_max_load(&state, row + input_stride, 16)), other = k32_max_fold(other, k32_max_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = k32_max_fold(other, k32_max_load(&state, row + input_stride, 16));
+              const vec middle = k32_max_fold(v3, other), with_upper = k32_max_fold(middle, v2);
+              const vec first = k32_max_load(&state, p + lower1, 16), two = k32_max_fold(first, k32_max_load(&state, p + lower2, 16));
+              const vec with_two = k32_max_fold(with_upper, v1);
+              v0 = k32_max_fold(with_two, v0), v1 = k32_max_fold(with_two, first), v2 = k32_max_fold(with_upper, two);
+              v3 = k32_max_fold(middle, k32_max_fold(two, k32_max_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = k32_max_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = k32_max_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = k32_max_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = k32_max_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = k32_max_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = k32_max_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = k32_max_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = k32_max_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = k32_max_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = k32_max_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = k32_max_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = k32_max_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = k32_max_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = k32_max_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = k32_max_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = k32_max_fold(v3, moved33);
+          const vec moved04 = v_permute_32(before04, v0, table4);
+          before04 = v0, v0 = k32_max_fold(v0, moved04);
+          const vec moved14 = v_permute_32(before14, v1, table4);
+          before14 = v1, v1 = k32_max_fold(v1, moved14);
+          const vec moved24 = v_permute_32(before24, v2, table4);
+          before24 = v2, v2 = k32_max_fold(v2, moved24);
+          const vec moved34 = v_permute_32(before34, v3, table4);
+          before34 = v3, v3 = k32_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          k32_max_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          k32_max_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          k32_max_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          k32_max_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_k32_maxpool_minmax_ukernel_ladder__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? k32_max_ladder5 : shifts[3] ? k32_max_ladder4 : k32_max_ladder3)(&args->ladder, io, params);
+}
+
 // ---- k64_max ------------------------------------------------------------------------------------
 
 // Any 64-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -25794,7 +29823,8 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = k64_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -25807,7 +29837,8 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
         vec acc1 = v_select_64(tail, k64_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_64(tail, k64_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_64(tail, k64_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int64_t* p = row; p < row + whole; p += 8) {
+        const int64_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = k64_max_fold(acc0, k64_max_load(&state, p + 0 * step, 8));
           acc1 = k64_max_fold(acc1, k64_max_load(&state, p + 1 * step, 8));
           acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * step, 8));
@@ -25816,6 +29847,27 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
         pending[i] = k64_max_fold_pairs(k64_max_fold_pairs(acc0, acc1), k64_max_fold_pairs(acc2, acc3));
       }
       k64_max_store(&state, output, y, k64_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, k64_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? k64_max_fold(v, k64_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        k64_max_store(&state, output, y * a.rows.output + i, k64_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -26787,6 +30839,81 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
   }
 }
 
+void simdpool_k64_maxpool_minmax_ukernel_gather__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct k64_max state = k64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k64_max_load(&state, p, 8);
+          vec high = k64_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        k64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k64_max_load(&state, p, 8);
+          vec high = k64_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        k64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -27024,81 +31151,6 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
   }
 }
 
-void simdpool_k64_maxpool_minmax_ukernel_gather__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct k64_max state = k64_max_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int64_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int64_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k64_max_load(&state, p, 8);
-          vec high = k64_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 8));
-            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        k64_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int64_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k64_max_load(&state, p, 8);
-          vec high = k64_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 8));
-            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        k64_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_k64_maxpool_minmax_ukernel_gather_2x2__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -27181,4 +31233,377 @@ void simdpool_k64_maxpool_minmax_ukernel_gather_2x2__avx512_u8(
       }
     }
   }
+}
+
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec k64_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int64_t* p, ptrdiff_t top) {
+  const struct k64_max state = k64_max_prepare(params);
+  vec acc = k64_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = k64_max_fold(acc, k64_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void k64_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k64_max state = k64_max_prepare(params);
+  const vec identity = k64_max_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int64_t* const input = (const int64_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int64_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int64_t*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k64_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k64_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k64_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k64_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int64_t* const p = input + opaque(c);
+v0 = k64_max_load(&state, p + upper0, 8), v1 = k64_max_load(&state, p + upper1, 8), v2 = k64_max_load(&state, p + upper2, 8), v3 = k64_max_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const int64_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k64_max_fold(v3, k64_max_load(&state, row + input_stride, 8)), other = k64_max_fold(other, k64_max_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = k64_max_fold(other, k64_max_load(&state, row + input_stride, 8));
+              const vec middle = k64_max_fold(v3, other), with_upper = k64_max_fold(middle, v2);
+              const vec first = k64_max_load(&state, p + lower1, 8), two = k64_max_fold(first, k64_max_load(&state, p + lower2, 8));
+              const vec with_two = k64_max_fold(with_upper, v1);
+              v0 = k64_max_fold(with_two, v0), v1 = k64_max_fold(with_two, first), v2 = k64_max_fold(with_upper, two);
+              v3 = k64_max_fold(middle, k64_max_fold(two, k64_max_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = k64_max_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = k64_max_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = k64_max_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = k64_max_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = k64_max_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = k64_max_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = k64_max_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = k64_max_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = k64_max_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = k64_max_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = k64_max_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = k64_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          k64_max_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          k64_max_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          k64_max_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          k64_max_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void k64_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k64_max state = k64_max_prepare(params);
+  const vec identity = k64_max_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  const vec table3 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int64_t* const input = (const int64_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int64_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int64_t*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k64_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k64_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k64_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k64_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int64_t* const p = input + opaque(c);
+v0 = k64_max_load(&state, p + upper0, 8), v1 = k64_max_load(&state, p + upper1, 8), v2 = k64_max_load(&state, p + upper2, 8), v3 = k64_max_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const int64_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k64_max_fold(v3, k64_max_load(&state, row + input_stride, 8)), other = k64_max_fold(other, k64_max_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = k64_max_fold(other, k64_max_load(&state, row + input_stride, 8));
+              const vec middle = k64_max_fold(v3, other), with_upper = k64_max_fold(middle, v2);
+              const vec first = k64_max_load(&state, p + lower1, 8), two = k64_max_fold(first, k64_max_load(&state, p + lower2, 8));
+              const vec with_two = k64_max_fold(with_upper, v1);
+              v0 = k64_max_fold(with_two, v0), v1 = k64_max_fold(with_two, first), v2 = k64_max_fold(with_upper, two);
+              v3 = k64_max_fold(middle, k64_max_fold(two, k64_max_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = k64_max_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = k64_max_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = k64_max_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = k64_max_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = k64_max_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = k64_max_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = k64_max_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = k64_max_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = k64_max_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = k64_max_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = k64_max_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = k64_max_fold(v3, moved32);
+          const vec moved03 = v_permute_64(before03, v0, table3);
+          before03 = v0, v0 = k64_max_fold(v0, moved03);
+          const vec moved13 = v_permute_64(before13, v1, table3);
+          before13 = v1, v1 = k64_max_fold(v1, moved13);
+          const vec moved23 = v_permute_64(before23, v2, table3);
+          before23 = v2, v2 = k64_max_fold(v2, moved23);
+          const vec moved33 = v_permute_64(before33, v3, table3);
+          before33 = v3, v3 = k64_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          k64_max_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          k64_max_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          k64_max_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          k64_max_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void k64_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct k64_max state = k64_max_prepare(params);
+  const vec identity = k64_max_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  const vec table3 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[3]));
+  const vec table4 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int64_t* const input = (const int64_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int64_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int64_t*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = k64_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = k64_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = k64_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = k64_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int64_t* const p = input + opaque(c);
+v0 = k64_max_load(&state, p + upper0, 8), v1 = k64_max_load(&state, p + upper1, 8), v2 = k64_max_load(&state, p + upper2, 8), v3 = k64_max_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const int64_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = k64_max_fold(v3, k64_max_load(&state, row + input_stride, 8)), other = k64_max_fold(other, k64_max_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = k64_max_fold(other, k64_max_load(&state, row + input_stride, 8));
+              const vec middle = k64_max_fold(v3, other), with_upper = k64_max_fold(middle, v2);
+              const vec first = k64_max_load(&state, p + lower1, 8), two = k64_max_fold(first, k64_max_load(&state, p + lower2, 8));
+              const vec with_two = k64_max_fold(with_upper, v1);
+              v0 = k64_max_fold(with_two, v0), v1 = k64_max_fold(with_two, first), v2 = k64_max_fold(with_upper, two);
+              v3 = k64_max_fold(middle, k64_max_fold(two, k64_max_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = k64_max_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = k64_max_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = k64_max_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = k64_max_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = k64_max_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = k64_max_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = k64_max_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = k64_max_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = k64_max_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = k64_max_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = k64_max_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = k64_max_fold(v3, moved32);
+          const vec moved03 = v_permute_64(before03, v0, table3);
+          before03 = v0, v0 = k64_max_fold(v0, moved03);
+          const vec moved13 = v_permute_64(before13, v1, table3);
+          before13 = v1, v1 = k64_max_fold(v1, moved13);
+          const vec moved23 = v_permute_64(before23, v2, table3);
+          before23 = v2, v2 = k64_max_fold(v2, moved23);
+          const vec moved33 = v_permute_64(before33, v3, table3);
+          before33 = v3, v3 = k64_max_fold(v3, moved33);
+          const vec moved04 = v_permute_64(before04, v0, table4);
+          before04 = v0, v0 = k64_max_fold(v0, moved04);
+          const vec moved14 = v_permute_64(before14, v1, table4);
+          before14 = v1, v1 = k64_max_fold(v1, moved14);
+          const vec moved24 = v_permute_64(before24, v2, table4);
+          before24 = v2, v2 = k64_max_fold(v2, moved24);
+          const vec moved34 = v_permute_64(before34, v3, table4);
+          before34 = v3, v3 = k64_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          k64_max_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          k64_max_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          k64_max_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          k64_max_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_k64_maxpool_minmax_ukernel_ladder__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? k64_max_ladder5 : shifts[3] ? k64_max_ladder4 : k64_max_ladder3)(&args->ladder, io, params);
 }

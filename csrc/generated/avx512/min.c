@@ -287,7 +287,8 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_min_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -300,7 +301,8 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
         vec acc1 = v_select_32(tail, f32_min_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_32(tail, f32_min_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_32(tail, f32_min_load(&state, row + 3 * step + whole, 16), identity);
-        for (const float* p = row; p < row + whole; p += 16) {
+        const float* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = f32_min_fold(acc0, f32_min_load(&state, p + 0 * step, 16));
           acc1 = f32_min_fold(acc1, f32_min_load(&state, p + 1 * step, 16));
           acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 16));
@@ -309,6 +311,27 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
         pending[i] = f32_min_fold_pairs(f32_min_fold_pairs(acc0, acc1), f32_min_fold_pairs(acc2, acc3));
       }
       f32_min_store(&state, output, y, f32_min_fold_pairs(f32_min_fold_pairs(pending[0], pending[1]), f32_min_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_min_load(&state, p + whole, 16), identity);
+          *acc = whole ? f32_min_fold(v, f32_min_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        f32_min_store(&state, output, y * a.rows.output + i, f32_min_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -1280,6 +1303,81 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx512_u16(
   }
 }
 
+void simdpool_f32_minpool_minmax_ukernel_gather__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_min_load(&state, p, 16);
+          vec high = f32_min_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_min_load(&state, p, 16);
+          vec high = f32_min_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1513,81 +1611,6 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       const vec result = f32_min_fold(f32_min_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
       before = odd;
       f32_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_gather__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_min_load(&state, p, 16);
-          vec high = f32_min_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_min_load(&state, p, 16);
-          vec high = f32_min_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_min_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -1995,6 +2018,379 @@ void simdpool_f32_minpool_minmax_ukernel_descend_5s1__avx512_u16(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f32_min_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* p, ptrdiff_t top) {
+  const struct f32_min state = f32_min_prepare(params);
+  vec acc = f32_min_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f32_min_fold(acc, f32_min_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f32_min_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_min_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_min_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_min_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_min_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_min_load(&state, p + upper0, 16), v1 = f32_min_load(&state, p + upper1, 16), v2 = f32_min_load(&state, p + upper2, 16), v3 = f32_min_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_min_fold(v3, f32_min_load(&state, row + input_stride, 16)), other = f32_min_fold(other, f32_min_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_min_fold(other, f32_min_load(&state, row + input_stride, 16));
+              const vec middle = f32_min_fold(v3, other), with_upper = f32_min_fold(middle, v2);
+              const vec first = f32_min_load(&state, p + lower1, 16), two = f32_min_fold(first, f32_min_load(&state, p + lower2, 16));
+              const vec with_two = f32_min_fold(with_upper, v1);
+              v0 = f32_min_fold(with_two, v0), v1 = f32_min_fold(with_two, first), v2 = f32_min_fold(with_upper, two);
+              v3 = f32_min_fold(middle, f32_min_fold(two, f32_min_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_min_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_min_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_min_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_min_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_min_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_min_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_min_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_min_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_min_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_min_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_min_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_min_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_min_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_min_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_min_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_min_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_min_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_min_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_min_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_min_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_min_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_min_load(&state, p + upper0, 16), v1 = f32_min_load(&state, p + upper1, 16), v2 = f32_min_load(&state, p + upper2, 16), v3 = f32_min_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_min_fold(v3, f32_min_load(&state, row + input_stride, 16)), other = f32_min_fold(other, f32_min_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_min_fold(other, f32_min_load(&state, row + input_stride, 16));
+              const vec middle = f32_min_fold(v3, other), with_upper = f32_min_fold(middle, v2);
+              const vec first = f32_min_load(&state, p + lower1, 16), two = f32_min_fold(first, f32_min_load(&state, p + lower2, 16));
+              const vec with_two = f32_min_fold(with_upper, v1);
+              v0 = f32_min_fold(with_two, v0), v1 = f32_min_fold(with_two, first), v2 = f32_min_fold(with_upper, two);
+              v3 = f32_min_fold(middle, f32_min_fold(two, f32_min_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_min_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_min_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_min_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_min_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_min_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_min_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_min_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_min_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_min_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_min_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_min_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_min_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_min_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_min_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_min_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_min_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_min_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_min_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_min_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_min_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_min_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  const vec table4 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_min_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_min_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_min_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_min_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_min_load(&state, p + upper0, 16), v1 = f32_min_load(&state, p + upper1, 16), v2 = f32_min_load(&state, p + upper2, 16), v3 = f32_min_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_min_fold(v3, f32_min_load(&state, row + input_stride, 16)), other = f32_min_fold(other, f32_min_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_min_fold(other, f32_min_load(&state, row + input_stride, 16));
+              const vec middle = f32_min_fold(v3, other), with_upper = f32_min_fold(middle, v2);
+              const vec first = f32_min_load(&state, p + lower1, 16), two = f32_min_fold(first, f32_min_load(&state, p + lower2, 16));
+              const vec with_two = f32_min_fold(with_upper, v1);
+              v0 = f32_min_fold(with_two, v0), v1 = f32_min_fold(with_two, first), v2 = f32_min_fold(with_upper, two);
+              v3 = f32_min_fold(middle, f32_min_fold(two, f32_min_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_min_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_min_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_min_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_min_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_min_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_min_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_min_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_min_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_min_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_min_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_min_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_min_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_min_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_min_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_min_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_min_fold(v3, moved33);
+          const vec moved04 = v_permute_32(before04, v0, table4);
+          before04 = v0, v0 = f32_min_fold(v0, moved04);
+          const vec moved14 = v_permute_32(before14, v1, table4);
+          before14 = v1, v1 = f32_min_fold(v1, moved14);
+          const vec moved24 = v_permute_32(before24, v2, table4);
+          before24 = v2, v2 = f32_min_fold(v2, moved24);
+          const vec moved34 = v_permute_32(before34, v3, table4);
+          before34 = v3, v3 = f32_min_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_min_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_min_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_min_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_min_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_ladder__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f32_min_ladder5 : shifts[3] ? f32_min_ladder4 : f32_min_ladder3)(&args->ladder, io, params);
+}
+
 // ---- f64_min ------------------------------------------------------------------------------------
 
 struct f64_min {
@@ -2279,7 +2675,8 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_min_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -2292,7 +2689,8 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
         vec acc1 = v_select_64(tail, f64_min_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_64(tail, f64_min_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_64(tail, f64_min_load(&state, row + 3 * step + whole, 8), identity);
-        for (const double* p = row; p < row + whole; p += 8) {
+        const double* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f64_min_fold(acc0, f64_min_load(&state, p + 0 * step, 8));
           acc1 = f64_min_fold(acc1, f64_min_load(&state, p + 1 * step, 8));
           acc2 = f64_min_fold(acc2, f64_min_load(&state, p + 2 * step, 8));
@@ -2301,6 +2699,27 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
         pending[i] = f64_min_fold_pairs(f64_min_fold_pairs(acc0, acc1), f64_min_fold_pairs(acc2, acc3));
       }
       f64_min_store(&state, output, y, f64_min_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const double* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, f64_min_load(&state, p + whole, 8), identity);
+          *acc = whole ? f64_min_fold(v, f64_min_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f64_min_store(&state, output, y * a.rows.output + i, f64_min_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -3272,6 +3691,81 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx512_u8(
   }
 }
 
+void simdpool_f64_minpool_minmax_ukernel_gather__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_min_load(&state, p, 8);
+          vec high = f64_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 8));
+            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_min_load(&state, p, 8);
+          vec high = f64_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 8));
+            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3505,81 +3999,6 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       const vec result = f64_min_fold(f64_min_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
       before = odd;
       f64_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_gather__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_min_load(&state, p, 8);
-          vec high = f64_min_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 8));
-            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_min_load(&state, p, 8);
-          vec high = f64_min_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 8));
-            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_min_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -3987,6 +4406,379 @@ void simdpool_f64_minpool_minmax_ukernel_descend_5s1__avx512_u8(
   }
 }
 
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f64_min_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const double* p, ptrdiff_t top) {
+  const struct f64_min state = f64_min_prepare(params);
+  vec acc = f64_min_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f64_min_fold(acc, f64_min_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f64_min_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const double* const input = (const double*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const double*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const double*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f64_min_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f64_min_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f64_min_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f64_min_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const double* const p = input + opaque(c);
+v0 = f64_min_load(&state, p + upper0, 8), v1 = f64_min_load(&state, p + upper1, 8), v2 = f64_min_load(&state, p + upper2, 8), v3 = f64_min_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const double* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f64_min_fold(v3, f64_min_load(&state, row + input_stride, 8)), other = f64_min_fold(other, f64_min_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = f64_min_fold(other, f64_min_load(&state, row + input_stride, 8));
+              const vec middle = f64_min_fold(v3, other), with_upper = f64_min_fold(middle, v2);
+              const vec first = f64_min_load(&state, p + lower1, 8), two = f64_min_fold(first, f64_min_load(&state, p + lower2, 8));
+              const vec with_two = f64_min_fold(with_upper, v1);
+              v0 = f64_min_fold(with_two, v0), v1 = f64_min_fold(with_two, first), v2 = f64_min_fold(with_upper, two);
+              v3 = f64_min_fold(middle, f64_min_fold(two, f64_min_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = f64_min_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = f64_min_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = f64_min_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = f64_min_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = f64_min_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = f64_min_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = f64_min_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = f64_min_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = f64_min_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = f64_min_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = f64_min_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = f64_min_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          f64_min_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          f64_min_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          f64_min_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          f64_min_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f64_min_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  const vec table3 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const double* const input = (const double*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const double*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const double*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f64_min_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f64_min_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f64_min_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f64_min_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const double* const p = input + opaque(c);
+v0 = f64_min_load(&state, p + upper0, 8), v1 = f64_min_load(&state, p + upper1, 8), v2 = f64_min_load(&state, p + upper2, 8), v3 = f64_min_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const double* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f64_min_fold(v3, f64_min_load(&state, row + input_stride, 8)), other = f64_min_fold(other, f64_min_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = f64_min_fold(other, f64_min_load(&state, row + input_stride, 8));
+              const vec middle = f64_min_fold(v3, other), with_upper = f64_min_fold(middle, v2);
+              const vec first = f64_min_load(&state, p + lower1, 8), two = f64_min_fold(first, f64_min_load(&state, p + lower2, 8));
+              const vec with_two = f64_min_fold(with_upper, v1);
+              v0 = f64_min_fold(with_two, v0), v1 = f64_min_fold(with_two, first), v2 = f64_min_fold(with_upper, two);
+              v3 = f64_min_fold(middle, f64_min_fold(two, f64_min_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = f64_min_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = f64_min_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = f64_min_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = f64_min_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = f64_min_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = f64_min_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = f64_min_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = f64_min_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = f64_min_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = f64_min_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = f64_min_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = f64_min_fold(v3, moved32);
+          const vec moved03 = v_permute_64(before03, v0, table3);
+          before03 = v0, v0 = f64_min_fold(v0, moved03);
+          const vec moved13 = v_permute_64(before13, v1, table3);
+          before13 = v1, v1 = f64_min_fold(v1, moved13);
+          const vec moved23 = v_permute_64(before23, v2, table3);
+          before23 = v2, v2 = f64_min_fold(v2, moved23);
+          const vec moved33 = v_permute_64(before33, v3, table3);
+          before33 = v3, v3 = f64_min_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          f64_min_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          f64_min_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          f64_min_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          f64_min_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f64_min_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state), numbers = v_lane_numbers_64();
+  const vec table0 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[0]));
+  const vec table1 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[1]));
+  const vec table2 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[2]));
+  const vec table3 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[3]));
+  const vec table4 = v_add_64(numbers, v_splat_64(8 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 7) / 8 * 8;
+  const ptrdiff_t head = (run - 1) % 8 + 1;
+  const vec to_low_lanes = v_add_64(numbers, v_splat_64(8 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(1024 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const double* const input = (const double*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const double*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const double*) io->input_end - input - lower3 - 8;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 8) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f64_min_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f64_min_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f64_min_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f64_min_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const double* const p = input + opaque(c);
+v0 = f64_min_load(&state, p + upper0, 8), v1 = f64_min_load(&state, p + upper1, 8), v2 = f64_min_load(&state, p + upper2, 8), v3 = f64_min_load(&state, p + upper3, 8);
+            if (LIKELY(height > 1)) {
+              const double* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f64_min_fold(v3, f64_min_load(&state, row + input_stride, 8)), other = f64_min_fold(other, f64_min_load(&state, row + 2 * input_stride, 8));
+              }
+              if (shared & 1) other = f64_min_fold(other, f64_min_load(&state, row + input_stride, 8));
+              const vec middle = f64_min_fold(v3, other), with_upper = f64_min_fold(middle, v2);
+              const vec first = f64_min_load(&state, p + lower1, 8), two = f64_min_fold(first, f64_min_load(&state, p + lower2, 8));
+              const vec with_two = f64_min_fold(with_upper, v1);
+              v0 = f64_min_fold(with_two, v0), v1 = f64_min_fold(with_two, first), v2 = f64_min_fold(with_upper, two);
+              v3 = f64_min_fold(middle, f64_min_fold(two, f64_min_load(&state, p + lower3, 8)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 8)) {
+            const mask64 inside = m_between_64(within(-c, 8), within(cells - c, 8));
+v0 = v_select_64(inside, v0, identity), v1 = v_select_64(inside, v1, identity), v2 = v_select_64(inside, v2, identity), v3 = v_select_64(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_64(before00, v0, table0);
+          before00 = v0, v0 = f64_min_fold(v0, moved00);
+          const vec moved10 = v_permute_64(before10, v1, table0);
+          before10 = v1, v1 = f64_min_fold(v1, moved10);
+          const vec moved20 = v_permute_64(before20, v2, table0);
+          before20 = v2, v2 = f64_min_fold(v2, moved20);
+          const vec moved30 = v_permute_64(before30, v3, table0);
+          before30 = v3, v3 = f64_min_fold(v3, moved30);
+          const vec moved01 = v_permute_64(before01, v0, table1);
+          before01 = v0, v0 = f64_min_fold(v0, moved01);
+          const vec moved11 = v_permute_64(before11, v1, table1);
+          before11 = v1, v1 = f64_min_fold(v1, moved11);
+          const vec moved21 = v_permute_64(before21, v2, table1);
+          before21 = v2, v2 = f64_min_fold(v2, moved21);
+          const vec moved31 = v_permute_64(before31, v3, table1);
+          before31 = v3, v3 = f64_min_fold(v3, moved31);
+          const vec moved02 = v_permute_64(before02, v0, table2);
+          before02 = v0, v0 = f64_min_fold(v0, moved02);
+          const vec moved12 = v_permute_64(before12, v1, table2);
+          before12 = v1, v1 = f64_min_fold(v1, moved12);
+          const vec moved22 = v_permute_64(before22, v2, table2);
+          before22 = v2, v2 = f64_min_fold(v2, moved22);
+          const vec moved32 = v_permute_64(before32, v3, table2);
+          before32 = v3, v3 = f64_min_fold(v3, moved32);
+          const vec moved03 = v_permute_64(before03, v0, table3);
+          before03 = v0, v0 = f64_min_fold(v0, moved03);
+          const vec moved13 = v_permute_64(before13, v1, table3);
+          before13 = v1, v1 = f64_min_fold(v1, moved13);
+          const vec moved23 = v_permute_64(before23, v2, table3);
+          before23 = v2, v2 = f64_min_fold(v2, moved23);
+          const vec moved33 = v_permute_64(before33, v3, table3);
+          before33 = v3, v3 = f64_min_fold(v3, moved33);
+          const vec moved04 = v_permute_64(before04, v0, table4);
+          before04 = v0, v0 = f64_min_fold(v0, moved04);
+          const vec moved14 = v_permute_64(before14, v1, table4);
+          before14 = v1, v1 = f64_min_fold(v1, moved14);
+          const vec moved24 = v_permute_64(before24, v2, table4);
+          before24 = v2, v2 = f64_min_fold(v2, moved24);
+          const vec moved34 = v_permute_64(before34, v3, table4);
+          before34 = v3, v3 = f64_min_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -8) continue;
+            x = 0;
+v0 = v_permute_64(v0, v0, to_low_lanes), v1 = v_permute_64(v1, v1, to_low_lanes), v2 = v_permute_64(v2, v2, to_low_lanes), v3 = v_permute_64(v3, v3, to_low_lanes);
+          }
+          f64_min_store(&state, output, out + x + 0 * output_stride, v0, 8);
+          f64_min_store(&state, output, out + x + 1 * output_stride, v1, 8);
+          f64_min_store(&state, output, out + x + 2 * output_stride, v2, 8);
+          f64_min_store(&state, output, out + x + 3 * output_stride, v3, 8);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f64_minpool_minmax_ukernel_ladder__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f64_min_ladder5 : shifts[3] ? f64_min_ladder4 : f64_min_ladder3)(&args->ladder, io, params);
+}
+
 // ---- f32_hastymin -------------------------------------------------------------------------------
 
 // Wrong for NaNs. The caller checks the invalid-operation flag, and then runs the careful twin.
@@ -4272,7 +5064,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_hastymin_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -4285,7 +5078,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
         vec acc1 = v_select_32(tail, f32_hastymin_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_32(tail, f32_hastymin_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_32(tail, f32_hastymin_load(&state, row + 3 * step + whole, 16), identity);
-        for (const float* p = row; p < row + whole; p += 16) {
+        const float* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p + 0 * step, 16));
           acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + 1 * step, 16));
           acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 16));
@@ -4294,6 +5088,27 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
         pending[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(acc0, acc1), f32_hastymin_fold_pairs(acc2, acc3));
       }
       f32_hastymin_store(&state, output, y, f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(pending[0], pending[1]), f32_hastymin_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_hastymin_load(&state, p + whole, 16), identity);
+          *acc = whole ? f32_hastymin_fold(v, f32_hastymin_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        f32_hastymin_store(&state, output, y * a.rows.output + i, f32_hastymin_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -5265,6 +6080,81 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx512_u16(
   }
 }
 
+void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 16);
+          vec high = f32_hastymin_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymin_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 16);
+          vec high = f32_hastymin_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5498,81 +6388,6 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       const vec result = f32_hastymin_fold(f32_hastymin_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
       before = odd;
       f32_hastymin_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_hastymin_load(&state, p, 16);
-          vec high = f32_hastymin_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_hastymin_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_hastymin_load(&state, p, 16);
-          vec high = f32_hastymin_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 16));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -5978,4 +6793,377 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__avx512_u16(
       }
     }
   }
+}
+
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec f32_hastymin_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* p, ptrdiff_t top) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  vec acc = f32_hastymin_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = f32_hastymin_fold(acc, f32_hastymin_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void f32_hastymin_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_hastymin_load(&state, p + upper0, 16), v1 = f32_hastymin_load(&state, p + upper1, 16), v2 = f32_hastymin_load(&state, p + upper2, 16), v3 = f32_hastymin_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_hastymin_fold(v3, f32_hastymin_load(&state, row + input_stride, 16)), other = f32_hastymin_fold(other, f32_hastymin_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_hastymin_fold(other, f32_hastymin_load(&state, row + input_stride, 16));
+              const vec middle = f32_hastymin_fold(v3, other), with_upper = f32_hastymin_fold(middle, v2);
+              const vec first = f32_hastymin_load(&state, p + lower1, 16), two = f32_hastymin_fold(first, f32_hastymin_load(&state, p + lower2, 16));
+              const vec with_two = f32_hastymin_fold(with_upper, v1);
+              v0 = f32_hastymin_fold(with_two, v0), v1 = f32_hastymin_fold(with_two, first), v2 = f32_hastymin_fold(with_upper, two);
+              v3 = f32_hastymin_fold(middle, f32_hastymin_fold(two, f32_hastymin_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_hastymin_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_hastymin_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_hastymin_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_hastymin_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_hastymin_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_hastymin_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_hastymin_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_hastymin_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_hastymin_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_hastymin_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_hastymin_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_hastymin_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_hastymin_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_hastymin_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_hastymin_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_hastymin_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_hastymin_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_hastymin_load(&state, p + upper0, 16), v1 = f32_hastymin_load(&state, p + upper1, 16), v2 = f32_hastymin_load(&state, p + upper2, 16), v3 = f32_hastymin_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_hastymin_fold(v3, f32_hastymin_load(&state, row + input_stride, 16)), other = f32_hastymin_fold(other, f32_hastymin_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_hastymin_fold(other, f32_hastymin_load(&state, row + input_stride, 16));
+              const vec middle = f32_hastymin_fold(v3, other), with_upper = f32_hastymin_fold(middle, v2);
+              const vec first = f32_hastymin_load(&state, p + lower1, 16), two = f32_hastymin_fold(first, f32_hastymin_load(&state, p + lower2, 16));
+              const vec with_two = f32_hastymin_fold(with_upper, v1);
+              v0 = f32_hastymin_fold(with_two, v0), v1 = f32_hastymin_fold(with_two, first), v2 = f32_hastymin_fold(with_upper, two);
+              v3 = f32_hastymin_fold(middle, f32_hastymin_fold(two, f32_hastymin_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_hastymin_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_hastymin_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_hastymin_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_hastymin_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_hastymin_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_hastymin_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_hastymin_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_hastymin_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_hastymin_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_hastymin_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_hastymin_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_hastymin_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_hastymin_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_hastymin_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_hastymin_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_hastymin_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_hastymin_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_hastymin_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_hastymin_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_hastymin_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void f32_hastymin_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state), numbers = v_lane_numbers_32();
+  const vec table0 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[0]));
+  const vec table1 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[1]));
+  const vec table2 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[2]));
+  const vec table3 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[3]));
+  const vec table4 = v_add_32(numbers, v_splat_32(16 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 15) / 16 * 16;
+  const ptrdiff_t head = (run - 1) % 16 + 1;
+  const vec to_low_lanes = v_add_32(numbers, v_splat_32(16 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(2048 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const float* const input = (const float*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const float*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const float*) io->input_end - input - lower3 - 16;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 16) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = f32_hastymin_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const float* const p = input + opaque(c);
+v0 = f32_hastymin_load(&state, p + upper0, 16), v1 = f32_hastymin_load(&state, p + upper1, 16), v2 = f32_hastymin_load(&state, p + upper2, 16), v3 = f32_hastymin_load(&state, p + upper3, 16);
+            if (LIKELY(height > 1)) {
+              const float* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = f32_hastymin_fold(v3, f32_hastymin_load(&state, row + input_stride, 16)), other = f32_hastymin_fold(other, f32_hastymin_load(&state, row + 2 * input_stride, 16));
+              }
+              if (shared & 1) other = f32_hastymin_fold(other, f32_hastymin_load(&state, row + input_stride, 16));
+              const vec middle = f32_hastymin_fold(v3, other), with_upper = f32_hastymin_fold(middle, v2);
+              const vec first = f32_hastymin_load(&state, p + lower1, 16), two = f32_hastymin_fold(first, f32_hastymin_load(&state, p + lower2, 16));
+              const vec with_two = f32_hastymin_fold(with_upper, v1);
+              v0 = f32_hastymin_fold(with_two, v0), v1 = f32_hastymin_fold(with_two, first), v2 = f32_hastymin_fold(with_upper, two);
+              v3 = f32_hastymin_fold(middle, f32_hastymin_fold(two, f32_hastymin_load(&state, p + lower3, 16)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 16)) {
+            const mask32 inside = m_between_32(within(-c, 16), within(cells - c, 16));
+v0 = v_select_32(inside, v0, identity), v1 = v_select_32(inside, v1, identity), v2 = v_select_32(inside, v2, identity), v3 = v_select_32(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_32(before00, v0, table0);
+          before00 = v0, v0 = f32_hastymin_fold(v0, moved00);
+          const vec moved10 = v_permute_32(before10, v1, table0);
+          before10 = v1, v1 = f32_hastymin_fold(v1, moved10);
+          const vec moved20 = v_permute_32(before20, v2, table0);
+          before20 = v2, v2 = f32_hastymin_fold(v2, moved20);
+          const vec moved30 = v_permute_32(before30, v3, table0);
+          before30 = v3, v3 = f32_hastymin_fold(v3, moved30);
+          const vec moved01 = v_permute_32(before01, v0, table1);
+          before01 = v0, v0 = f32_hastymin_fold(v0, moved01);
+          const vec moved11 = v_permute_32(before11, v1, table1);
+          before11 = v1, v1 = f32_hastymin_fold(v1, moved11);
+          const vec moved21 = v_permute_32(before21, v2, table1);
+          before21 = v2, v2 = f32_hastymin_fold(v2, moved21);
+          const vec moved31 = v_permute_32(before31, v3, table1);
+          before31 = v3, v3 = f32_hastymin_fold(v3, moved31);
+          const vec moved02 = v_permute_32(before02, v0, table2);
+          before02 = v0, v0 = f32_hastymin_fold(v0, moved02);
+          const vec moved12 = v_permute_32(before12, v1, table2);
+          before12 = v1, v1 = f32_hastymin_fold(v1, moved12);
+          const vec moved22 = v_permute_32(before22, v2, table2);
+          before22 = v2, v2 = f32_hastymin_fold(v2, moved22);
+          const vec moved32 = v_permute_32(before32, v3, table2);
+          before32 = v3, v3 = f32_hastymin_fold(v3, moved32);
+          const vec moved03 = v_permute_32(before03, v0, table3);
+          before03 = v0, v0 = f32_hastymin_fold(v0, moved03);
+          const vec moved13 = v_permute_32(before13, v1, table3);
+          before13 = v1, v1 = f32_hastymin_fold(v1, moved13);
+          const vec moved23 = v_permute_32(before23, v2, table3);
+          before23 = v2, v2 = f32_hastymin_fold(v2, moved23);
+          const vec moved33 = v_permute_32(before33, v3, table3);
+          before33 = v3, v3 = f32_hastymin_fold(v3, moved33);
+          const vec moved04 = v_permute_32(before04, v0, table4);
+          before04 = v0, v0 = f32_hastymin_fold(v0, moved04);
+          const vec moved14 = v_permute_32(before14, v1, table4);
+          before14 = v1, v1 = f32_hastymin_fold(v1, moved14);
+          const vec moved24 = v_permute_32(before24, v2, table4);
+          before24 = v2, v2 = f32_hastymin_fold(v2, moved24);
+          const vec moved34 = v_permute_32(before34, v3, table4);
+          before34 = v3, v3 = f32_hastymin_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -16) continue;
+            x = 0;
+v0 = v_permute_32(v0, v0, to_low_lanes), v1 = v_permute_32(v1, v1, to_low_lanes), v2 = v_permute_32(v2, v2, to_low_lanes), v3 = v_permute_32(v3, v3, to_low_lanes);
+          }
+          f32_hastymin_store(&state, output, out + x + 0 * output_stride, v0, 16);
+          f32_hastymin_store(&state, output, out + x + 1 * output_stride, v1, 16);
+          f32_hastymin_store(&state, output, out + x + 2 * output_stride, v2, 16);
+          f32_hastymin_store(&state, output, out + x + 3 * output_stride, v3, 16);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_f32_hastyminpool_minmax_ukernel_ladder__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? f32_hastymin_ladder5 : shifts[3] ? f32_hastymin_ladder4 : f32_hastymin_ladder3)(&args->ladder, io, params);
 }

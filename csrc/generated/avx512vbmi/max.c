@@ -464,6 +464,81 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
   }
 }
 
+void simdpool_u8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u8_max state = u8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_max_load(&state, p, 64);
+          vec high = u8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_max_load(&state, p, 64);
+          vec high = u8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -698,81 +773,6 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       const vec result = u8_max_fold(u8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
       before = odd;
       u8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u8_max state = u8_max_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_max_load(&state, p, 64);
-          vec high = u8_max_load(&state, p + a.apart, 64);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 64));
-            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_max_load(&state, p, 64);
-          vec high = u8_max_load(&state, p + a.apart, 64);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 64));
-            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -1048,6 +1048,379 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
       }
     }
   }
+}
+
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec u8_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint8_t* p, ptrdiff_t top) {
+  const struct u8_max state = u8_max_prepare(params);
+  vec acc = u8_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = u8_max_fold(acc, u8_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void u8_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct u8_max state = u8_max_prepare(params);
+  const vec identity = u8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = u8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = u8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = u8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = u8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint8_t* const p = input + opaque(c);
+v0 = u8_max_load(&state, p + upper0, 64), v1 = u8_max_load(&state, p + upper1, 64), v2 = u8_max_load(&state, p + upper2, 64), v3 = u8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const uint8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = u8_max_fold(v3, u8_max_load(&state, row + input_stride, 64)), other = u8_max_fold(other, u8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = u8_max_fold(other, u8_max_load(&state, row + input_stride, 64));
+              const vec middle = u8_max_fold(v3, other), with_upper = u8_max_fold(middle, v2);
+              const vec first = u8_max_load(&state, p + lower1, 64), two = u8_max_fold(first, u8_max_load(&state, p + lower2, 64));
+              const vec with_two = u8_max_fold(with_upper, v1);
+              v0 = u8_max_fold(with_two, v0), v1 = u8_max_fold(with_two, first), v2 = u8_max_fold(with_upper, two);
+              v3 = u8_max_fold(middle, u8_max_fold(two, u8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = u8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = u8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = u8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = u8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = u8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = u8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = u8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = u8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = u8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = u8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = u8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = u8_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          u8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          u8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          u8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          u8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void u8_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct u8_max state = u8_max_prepare(params);
+  const vec identity = u8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  const vec table3 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = u8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = u8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = u8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = u8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint8_t* const p = input + opaque(c);
+v0 = u8_max_load(&state, p + upper0, 64), v1 = u8_max_load(&state, p + upper1, 64), v2 = u8_max_load(&state, p + upper2, 64), v3 = u8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const uint8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = u8_max_fold(v3, u8_max_load(&state, row + input_stride, 64)), other = u8_max_fold(other, u8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = u8_max_fold(other, u8_max_load(&state, row + input_stride, 64));
+              const vec middle = u8_max_fold(v3, other), with_upper = u8_max_fold(middle, v2);
+              const vec first = u8_max_load(&state, p + lower1, 64), two = u8_max_fold(first, u8_max_load(&state, p + lower2, 64));
+              const vec with_two = u8_max_fold(with_upper, v1);
+              v0 = u8_max_fold(with_two, v0), v1 = u8_max_fold(with_two, first), v2 = u8_max_fold(with_upper, two);
+              v3 = u8_max_fold(middle, u8_max_fold(two, u8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = u8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = u8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = u8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = u8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = u8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = u8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = u8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = u8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = u8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = u8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = u8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = u8_max_fold(v3, moved32);
+          const vec moved03 = v_permute_8(before03, v0, table3);
+          before03 = v0, v0 = u8_max_fold(v0, moved03);
+          const vec moved13 = v_permute_8(before13, v1, table3);
+          before13 = v1, v1 = u8_max_fold(v1, moved13);
+          const vec moved23 = v_permute_8(before23, v2, table3);
+          before23 = v2, v2 = u8_max_fold(v2, moved23);
+          const vec moved33 = v_permute_8(before33, v3, table3);
+          before33 = v3, v3 = u8_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          u8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          u8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          u8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          u8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void u8_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct u8_max state = u8_max_prepare(params);
+  const vec identity = u8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  const vec table3 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[3]));
+  const vec table4 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = u8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = u8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = u8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = u8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint8_t* const p = input + opaque(c);
+v0 = u8_max_load(&state, p + upper0, 64), v1 = u8_max_load(&state, p + upper1, 64), v2 = u8_max_load(&state, p + upper2, 64), v3 = u8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const uint8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = u8_max_fold(v3, u8_max_load(&state, row + input_stride, 64)), other = u8_max_fold(other, u8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = u8_max_fold(other, u8_max_load(&state, row + input_stride, 64));
+              const vec middle = u8_max_fold(v3, other), with_upper = u8_max_fold(middle, v2);
+              const vec first = u8_max_load(&state, p + lower1, 64), two = u8_max_fold(first, u8_max_load(&state, p + lower2, 64));
+              const vec with_two = u8_max_fold(with_upper, v1);
+              v0 = u8_max_fold(with_two, v0), v1 = u8_max_fold(with_two, first), v2 = u8_max_fold(with_upper, two);
+              v3 = u8_max_fold(middle, u8_max_fold(two, u8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = u8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = u8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = u8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = u8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = u8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = u8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = u8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = u8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = u8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = u8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = u8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = u8_max_fold(v3, moved32);
+          const vec moved03 = v_permute_8(before03, v0, table3);
+          before03 = v0, v0 = u8_max_fold(v0, moved03);
+          const vec moved13 = v_permute_8(before13, v1, table3);
+          before13 = v1, v1 = u8_max_fold(v1, moved13);
+          const vec moved23 = v_permute_8(before23, v2, table3);
+          before23 = v2, v2 = u8_max_fold(v2, moved23);
+          const vec moved33 = v_permute_8(before33, v3, table3);
+          before33 = v3, v3 = u8_max_fold(v3, moved33);
+          const vec moved04 = v_permute_8(before04, v0, table4);
+          before04 = v0, v0 = u8_max_fold(v0, moved04);
+          const vec moved14 = v_permute_8(before14, v1, table4);
+          before14 = v1, v1 = u8_max_fold(v1, moved14);
+          const vec moved24 = v_permute_8(before24, v2, table4);
+          before24 = v2, v2 = u8_max_fold(v2, moved24);
+          const vec moved34 = v_permute_8(before34, v3, table4);
+          before34 = v3, v3 = u8_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          u8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          u8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          u8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          u8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_u8_maxpool_minmax_ukernel_ladder__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? u8_max_ladder5 : shifts[3] ? u8_max_ladder4 : u8_max_ladder3)(&args->ladder, io, params);
 }
 
 // ---- s8_max -------------------------------------------------------------------------------------
@@ -1511,6 +1884,81 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
   }
 }
 
+void simdpool_s8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s8_max state = s8_max_prepare(params);
+  const int8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 64);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_max_load(&state, p, 64);
+          vec high = s8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_max_load(&state, p, 64);
+          vec high = s8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1745,81 +2193,6 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       const vec result = s8_max_fold(s8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
       before = odd;
       s8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s8_max state = s8_max_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 64);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_max_load(&state, p, 64);
-          vec high = s8_max_load(&state, p + a.apart, 64);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 64));
-            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_max_load(&state, p, 64);
-          vec high = s8_max_load(&state, p + a.apart, 64);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 64));
-            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -2095,6 +2468,379 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
       }
     }
   }
+}
+
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec s8_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int8_t* p, ptrdiff_t top) {
+  const struct s8_max state = s8_max_prepare(params);
+  vec acc = s8_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = s8_max_fold(acc, s8_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void s8_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct s8_max state = s8_max_prepare(params);
+  const vec identity = s8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int8_t* const input = (const int8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = s8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = s8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = s8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = s8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int8_t* const p = input + opaque(c);
+v0 = s8_max_load(&state, p + upper0, 64), v1 = s8_max_load(&state, p + upper1, 64), v2 = s8_max_load(&state, p + upper2, 64), v3 = s8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const int8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = s8_max_fold(v3, s8_max_load(&state, row + input_stride, 64)), other = s8_max_fold(other, s8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = s8_max_fold(other, s8_max_load(&state, row + input_stride, 64));
+              const vec middle = s8_max_fold(v3, other), with_upper = s8_max_fold(middle, v2);
+              const vec first = s8_max_load(&state, p + lower1, 64), two = s8_max_fold(first, s8_max_load(&state, p + lower2, 64));
+              const vec with_two = s8_max_fold(with_upper, v1);
+              v0 = s8_max_fold(with_two, v0), v1 = s8_max_fold(with_two, first), v2 = s8_max_fold(with_upper, two);
+              v3 = s8_max_fold(middle, s8_max_fold(two, s8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = s8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = s8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = s8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = s8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = s8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = s8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = s8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = s8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = s8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = s8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = s8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = s8_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          s8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          s8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          s8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          s8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void s8_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct s8_max state = s8_max_prepare(params);
+  const vec identity = s8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  const vec table3 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int8_t* const input = (const int8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = s8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = s8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = s8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = s8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int8_t* const p = input + opaque(c);
+v0 = s8_max_load(&state, p + upper0, 64), v1 = s8_max_load(&state, p + upper1, 64), v2 = s8_max_load(&state, p + upper2, 64), v3 = s8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const int8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = s8_max_fold(v3, s8_max_load(&state, row + input_stride, 64)), other = s8_max_fold(other, s8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = s8_max_fold(other, s8_max_load(&state, row + input_stride, 64));
+              const vec middle = s8_max_fold(v3, other), with_upper = s8_max_fold(middle, v2);
+              const vec first = s8_max_load(&state, p + lower1, 64), two = s8_max_fold(first, s8_max_load(&state, p + lower2, 64));
+              const vec with_two = s8_max_fold(with_upper, v1);
+              v0 = s8_max_fold(with_two, v0), v1 = s8_max_fold(with_two, first), v2 = s8_max_fold(with_upper, two);
+              v3 = s8_max_fold(middle, s8_max_fold(two, s8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = s8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = s8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = s8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = s8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = s8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = s8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = s8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = s8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = s8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = s8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = s8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = s8_max_fold(v3, moved32);
+          const vec moved03 = v_permute_8(before03, v0, table3);
+          before03 = v0, v0 = s8_max_fold(v0, moved03);
+          const vec moved13 = v_permute_8(before13, v1, table3);
+          before13 = v1, v1 = s8_max_fold(v1, moved13);
+          const vec moved23 = v_permute_8(before23, v2, table3);
+          before23 = v2, v2 = s8_max_fold(v2, moved23);
+          const vec moved33 = v_permute_8(before33, v3, table3);
+          before33 = v3, v3 = s8_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          s8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          s8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          s8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          s8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void s8_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct s8_max state = s8_max_prepare(params);
+  const vec identity = s8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  const vec table3 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[3]));
+  const vec table4 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int8_t* const input = (const int8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = s8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = s8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = s8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = s8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int8_t* const p = input + opaque(c);
+v0 = s8_max_load(&state, p + upper0, 64), v1 = s8_max_load(&state, p + upper1, 64), v2 = s8_max_load(&state, p + upper2, 64), v3 = s8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const int8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = s8_max_fold(v3, s8_max_load(&state, row + input_stride, 64)), other = s8_max_fold(other, s8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = s8_max_fold(other, s8_max_load(&state, row + input_stride, 64));
+              const vec middle = s8_max_fold(v3, other), with_upper = s8_max_fold(middle, v2);
+              const vec first = s8_max_load(&state, p + lower1, 64), two = s8_max_fold(first, s8_max_load(&state, p + lower2, 64));
+              const vec with_two = s8_max_fold(with_upper, v1);
+              v0 = s8_max_fold(with_two, v0), v1 = s8_max_fold(with_two, first), v2 = s8_max_fold(with_upper, two);
+              v3 = s8_max_fold(middle, s8_max_fold(two, s8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = s8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = s8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = s8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = s8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = s8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = s8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = s8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = s8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = s8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = s8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = s8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = s8_max_fold(v3, moved32);
+          const vec moved03 = v_permute_8(before03, v0, table3);
+          before03 = v0, v0 = s8_max_fold(v0, moved03);
+          const vec moved13 = v_permute_8(before13, v1, table3);
+          before13 = v1, v1 = s8_max_fold(v1, moved13);
+          const vec moved23 = v_permute_8(before23, v2, table3);
+          before23 = v2, v2 = s8_max_fold(v2, moved23);
+          const vec moved33 = v_permute_8(before33, v3, table3);
+          before33 = v3, v3 = s8_max_fold(v3, moved33);
+          const vec moved04 = v_permute_8(before04, v0, table4);
+          before04 = v0, v0 = s8_max_fold(v0, moved04);
+          const vec moved14 = v_permute_8(before14, v1, table4);
+          before14 = v1, v1 = s8_max_fold(v1, moved14);
+          const vec moved24 = v_permute_8(before24, v2, table4);
+          before24 = v2, v2 = s8_max_fold(v2, moved24);
+          const vec moved34 = v_permute_8(before34, v3, table4);
+          before34 = v3, v3 = s8_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          s8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          s8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          s8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          s8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_s8_maxpool_minmax_ukernel_ladder__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? s8_max_ladder5 : shifts[3] ? s8_max_ladder4 : s8_max_ladder3)(&args->ladder, io, params);
 }
 
 // ---- x8_max -------------------------------------------------------------------------------------
@@ -2560,6 +3306,81 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
   }
 }
 
+void simdpool_x8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -2794,81 +3615,6 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
       before = odd;
       x8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_x8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct x8_max state = x8_max_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x8_max_load(&state, p, 64);
-          vec high = x8_max_load(&state, p + a.apart, 64);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
-            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        x8_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x8_max_load(&state, p, 64);
-          vec high = x8_max_load(&state, p + a.apart, 64);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
-            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        x8_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -3144,4 +3890,377 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
       }
     }
   }
+}
+
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec x8_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint8_t* p, ptrdiff_t top) {
+  const struct x8_max state = x8_max_prepare(params);
+  vec acc = x8_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = x8_max_fold(acc, x8_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void x8_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = x8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = x8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = x8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = x8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint8_t* const p = input + opaque(c);
+v0 = x8_max_load(&state, p + upper0, 64), v1 = x8_max_load(&state, p + upper1, 64), v2 = x8_max_load(&state, p + upper2, 64), v3 = x8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const uint8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = x8_max_fold(v3, x8_max_load(&state, row + input_stride, 64)), other = x8_max_fold(other, x8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = x8_max_fold(other, x8_max_load(&state, row + input_stride, 64));
+              const vec middle = x8_max_fold(v3, other), with_upper = x8_max_fold(middle, v2);
+              const vec first = x8_max_load(&state, p + lower1, 64), two = x8_max_fold(first, x8_max_load(&state, p + lower2, 64));
+              const vec with_two = x8_max_fold(with_upper, v1);
+              v0 = x8_max_fold(with_two, v0), v1 = x8_max_fold(with_two, first), v2 = x8_max_fold(with_upper, two);
+              v3 = x8_max_fold(middle, x8_max_fold(two, x8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = x8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = x8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = x8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = x8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = x8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = x8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = x8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = x8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = x8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = x8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = x8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = x8_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          x8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          x8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          x8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          x8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void x8_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  const vec table3 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = x8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = x8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = x8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = x8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint8_t* const p = input + opaque(c);
+v0 = x8_max_load(&state, p + upper0, 64), v1 = x8_max_load(&state, p + upper1, 64), v2 = x8_max_load(&state, p + upper2, 64), v3 = x8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const uint8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = x8_max_fold(v3, x8_max_load(&state, row + input_stride, 64)), other = x8_max_fold(other, x8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = x8_max_fold(other, x8_max_load(&state, row + input_stride, 64));
+              const vec middle = x8_max_fold(v3, other), with_upper = x8_max_fold(middle, v2);
+              const vec first = x8_max_load(&state, p + lower1, 64), two = x8_max_fold(first, x8_max_load(&state, p + lower2, 64));
+              const vec with_two = x8_max_fold(with_upper, v1);
+              v0 = x8_max_fold(with_two, v0), v1 = x8_max_fold(with_two, first), v2 = x8_max_fold(with_upper, two);
+              v3 = x8_max_fold(middle, x8_max_fold(two, x8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = x8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = x8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = x8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = x8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = x8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = x8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = x8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = x8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = x8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = x8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = x8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = x8_max_fold(v3, moved32);
+          const vec moved03 = v_permute_8(before03, v0, table3);
+          before03 = v0, v0 = x8_max_fold(v0, moved03);
+          const vec moved13 = v_permute_8(before13, v1, table3);
+          before13 = v1, v1 = x8_max_fold(v1, moved13);
+          const vec moved23 = v_permute_8(before23, v2, table3);
+          before23 = v2, v2 = x8_max_fold(v2, moved23);
+          const vec moved33 = v_permute_8(before33, v3, table3);
+          before33 = v3, v3 = x8_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          x8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          x8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          x8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          x8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void x8_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state), numbers = v_lane_numbers_8();
+  const vec table0 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[0]));
+  const vec table1 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[1]));
+  const vec table2 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[2]));
+  const vec table3 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[3]));
+  const vec table4 = v_add_8(numbers, v_splat_8(64 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 63) / 64 * 64;
+  const ptrdiff_t head = (run - 1) % 64 + 1;
+  const vec to_low_lanes = v_add_8(numbers, v_splat_8(64 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(8192 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const uint8_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const uint8_t*) io->input_end - input - lower3 - 64;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 64) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = x8_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = x8_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = x8_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = x8_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const uint8_t* const p = input + opaque(c);
+v0 = x8_max_load(&state, p + upper0, 64), v1 = x8_max_load(&state, p + upper1, 64), v2 = x8_max_load(&state, p + upper2, 64), v3 = x8_max_load(&state, p + upper3, 64);
+            if (LIKELY(height > 1)) {
+              const uint8_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = x8_max_fold(v3, x8_max_load(&state, row + input_stride, 64)), other = x8_max_fold(other, x8_max_load(&state, row + 2 * input_stride, 64));
+              }
+              if (shared & 1) other = x8_max_fold(other, x8_max_load(&state, row + input_stride, 64));
+              const vec middle = x8_max_fold(v3, other), with_upper = x8_max_fold(middle, v2);
+              const vec first = x8_max_load(&state, p + lower1, 64), two = x8_max_fold(first, x8_max_load(&state, p + lower2, 64));
+              const vec with_two = x8_max_fold(with_upper, v1);
+              v0 = x8_max_fold(with_two, v0), v1 = x8_max_fold(with_two, first), v2 = x8_max_fold(with_upper, two);
+              v3 = x8_max_fold(middle, x8_max_fold(two, x8_max_load(&state, p + lower3, 64)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 64)) {
+            const mask8 inside = m_between_8(within(-c, 64), within(cells - c, 64));
+v0 = v_select_8(inside, v0, identity), v1 = v_select_8(inside, v1, identity), v2 = v_select_8(inside, v2, identity), v3 = v_select_8(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_8(before00, v0, table0);
+          before00 = v0, v0 = x8_max_fold(v0, moved00);
+          const vec moved10 = v_permute_8(before10, v1, table0);
+          before10 = v1, v1 = x8_max_fold(v1, moved10);
+          const vec moved20 = v_permute_8(before20, v2, table0);
+          before20 = v2, v2 = x8_max_fold(v2, moved20);
+          const vec moved30 = v_permute_8(before30, v3, table0);
+          before30 = v3, v3 = x8_max_fold(v3, moved30);
+          const vec moved01 = v_permute_8(before01, v0, table1);
+          before01 = v0, v0 = x8_max_fold(v0, moved01);
+          const vec moved11 = v_permute_8(before11, v1, table1);
+          before11 = v1, v1 = x8_max_fold(v1, moved11);
+          const vec moved21 = v_permute_8(before21, v2, table1);
+          before21 = v2, v2 = x8_max_fold(v2, moved21);
+          const vec moved31 = v_permute_8(before31, v3, table1);
+          before31 = v3, v3 = x8_max_fold(v3, moved31);
+          const vec moved02 = v_permute_8(before02, v0, table2);
+          before02 = v0, v0 = x8_max_fold(v0, moved02);
+          const vec moved12 = v_permute_8(before12, v1, table2);
+          before12 = v1, v1 = x8_max_fold(v1, moved12);
+          const vec moved22 = v_permute_8(before22, v2, table2);
+          before22 = v2, v2 = x8_max_fold(v2, moved22);
+          const vec moved32 = v_permute_8(before32, v3, table2);
+          before32 = v3, v3 = x8_max_fold(v3, moved32);
+          const vec moved03 = v_permute_8(before03, v0, table3);
+          before03 = v0, v0 = x8_max_fold(v0, moved03);
+          const vec moved13 = v_permute_8(before13, v1, table3);
+          before13 = v1, v1 = x8_max_fold(v1, moved13);
+          const vec moved23 = v_permute_8(before23, v2, table3);
+          before23 = v2, v2 = x8_max_fold(v2, moved23);
+          const vec moved33 = v_permute_8(before33, v3, table3);
+          before33 = v3, v3 = x8_max_fold(v3, moved33);
+          const vec moved04 = v_permute_8(before04, v0, table4);
+          before04 = v0, v0 = x8_max_fold(v0, moved04);
+          const vec moved14 = v_permute_8(before14, v1, table4);
+          before14 = v1, v1 = x8_max_fold(v1, moved14);
+          const vec moved24 = v_permute_8(before24, v2, table4);
+          before24 = v2, v2 = x8_max_fold(v2, moved24);
+          const vec moved34 = v_permute_8(before34, v3, table4);
+          before34 = v3, v3 = x8_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -64) continue;
+            x = 0;
+v0 = v_permute_8(v0, v0, to_low_lanes), v1 = v_permute_8(v1, v1, to_low_lanes), v2 = v_permute_8(v2, v2, to_low_lanes), v3 = v_permute_8(v3, v3, to_low_lanes);
+          }
+          x8_max_store(&state, output, out + x + 0 * output_stride, v0, 64);
+          x8_max_store(&state, output, out + x + 1 * output_stride, v1, 64);
+          x8_max_store(&state, output, out + x + 2 * output_stride, v2, 64);
+          x8_max_store(&state, output, out + x + 3 * output_stride, v3, 64);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_ladder__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? x8_max_ladder5 : shifts[3] ? x8_max_ladder4 : x8_max_ladder3)(&args->ladder, io, params);
 }

@@ -269,7 +269,8 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_max_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -282,7 +283,8 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
         vec acc1 = v_select_8(tail, u8_max_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_8(tail, u8_max_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 16), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 16) {
+        const uint8_t* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 16));
           acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 16));
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 16));
@@ -291,6 +293,27 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
         pending[i] = u8_max_fold_pairs(u8_max_fold_pairs(acc0, acc1), u8_max_fold_pairs(acc2, acc3));
       }
       u8_max_store(&state, output, y, u8_max_fold_pairs(u8_max_fold_pairs(pending[0], pending[1]), u8_max_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask8 tail = m_between_8(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_8(tail, u8_max_load(&state, p + whole, 16), identity);
+          *acc = whole ? u8_max_fold(v, u8_max_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        u8_max_store(&state, output, y * a.rows.output + i, u8_max_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -1261,6 +1284,81 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
   }
 }
 
+void simdpool_u8_maxpool_minmax_ukernel_gather__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u8_max state = u8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_max_load(&state, p, 16);
+          vec high = u8_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_max_load(&state, p, 16);
+          vec high = u8_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1480,81 +1578,6 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       u8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_maxpool_minmax_ukernel_gather__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u8_max state = u8_max_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_max_load(&state, p, 16);
-          vec high = u8_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_max_load(&state, p, 16);
-          vec high = u8_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_max_fold(low, u8_max_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_max_fold(high, u8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -2218,7 +2241,8 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_max_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -2231,7 +2255,8 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
         vec acc1 = v_select_8(tail, s8_max_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_8(tail, s8_max_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 16), identity);
-        for (const int8_t* p = row; p < row + whole; p += 16) {
+        const int8_t* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 16));
           acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 16));
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 16));
@@ -2240,6 +2265,27 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
         pending[i] = s8_max_fold_pairs(s8_max_fold_pairs(acc0, acc1), s8_max_fold_pairs(acc2, acc3));
       }
       s8_max_store(&state, output, y, s8_max_fold_pairs(s8_max_fold_pairs(pending[0], pending[1]), s8_max_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask8 tail = m_between_8(0, a.windows[w].count - whole);
+        const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_8(tail, s8_max_load(&state, p + whole, 16), identity);
+          *acc = whole ? s8_max_fold(v, s8_max_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        s8_max_store(&state, output, y * a.rows.output + i, s8_max_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -3210,6 +3256,81 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
   }
 }
 
+void simdpool_s8_maxpool_minmax_ukernel_gather__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s8_max state = s8_max_prepare(params);
+  const int8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_max_load(&state, p, 16);
+          vec high = s8_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_max_load(&state, p, 16);
+          vec high = s8_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3429,81 +3550,6 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       s8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_maxpool_minmax_ukernel_gather__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s8_max state = s8_max_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_max_load(&state, p, 16);
-          vec high = s8_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_max_load(&state, p, 16);
-          vec high = s8_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_max_fold(low, s8_max_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_max_fold(high, s8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -4167,7 +4213,8 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -4180,7 +4227,8 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, u16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, u16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 8));
           acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 8));
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 8));
@@ -4189,6 +4237,27 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = u16_max_fold_pairs(u16_max_fold_pairs(acc0, acc1), u16_max_fold_pairs(acc2, acc3));
       }
       u16_max_store(&state, output, y, u16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, u16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? u16_max_fold(v, u16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        u16_max_store(&state, output, y * a.rows.output + i, u16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -5159,6 +5228,81 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_u16_maxpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u16_max state = u16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_max_load(&state, p, 8);
+          vec high = u16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_max_load(&state, p, 8);
+          vec high = u16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5378,81 +5522,6 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       u16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_maxpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u16_max state = u16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_max_load(&state, p, 8);
-          vec high = u16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_max_load(&state, p, 8);
-          vec high = u16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_max_fold(low, u16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_max_fold(high, u16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -6116,7 +6185,8 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -6129,7 +6199,8 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, s16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, s16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int16_t* p = row; p < row + whole; p += 8) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 8));
           acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 8));
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 8));
@@ -6138,6 +6209,27 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = s16_max_fold_pairs(s16_max_fold_pairs(acc0, acc1), s16_max_fold_pairs(acc2, acc3));
       }
       s16_max_store(&state, output, y, s16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, s16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? s16_max_fold(v, s16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        s16_max_store(&state, output, y * a.rows.output + i, s16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -7108,6 +7200,81 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_s16_maxpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s16_max state = s16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_max_load(&state, p, 8);
+          vec high = s16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_max_load(&state, p, 8);
+          vec high = s16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -7327,81 +7494,6 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = s16_max_fold(s16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       s16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_maxpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s16_max state = s16_max_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_max_load(&state, p, 8);
-          vec high = s16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_max_load(&state, p, 8);
-          vec high = s16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_max_fold(low, s16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_max_fold(high, s16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -8084,7 +8176,8 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -8097,7 +8190,8 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, f16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, f16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 8));
           acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 8));
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
@@ -8106,6 +8200,27 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
       }
       f16_max_store(&state, output, y, f16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, f16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? f16_max_fold(v, f16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f16_max_store(&state, output, y * a.rows.output + i, f16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -9076,6 +9191,81 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_f16_maxpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9295,81 +9485,6 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 8);
-          vec high = f16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 8);
-          vec high = f16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -10052,7 +10167,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -10065,7 +10181,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, bf16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, bf16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, bf16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p + 0 * step, 8));
           acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + 1 * step, 8));
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 8));
@@ -10074,6 +10191,27 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(acc0, acc1), bf16_max_fold_pairs(acc2, acc3));
       }
       bf16_max_store(&state, output, y, bf16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, bf16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? bf16_max_fold(v, bf16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        bf16_max_store(&state, output, y * a.rows.output + i, bf16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -11044,6 +11182,81 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_bf16_maxpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_max state = bf16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_max_load(&state, p, 8);
+          vec high = bf16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_max_load(&state, p, 8);
+          vec high = bf16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -11263,81 +11476,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_max_load(&state, p, 8);
-          vec high = bf16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_max_load(&state, p, 8);
-          vec high = bf16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -11997,7 +12135,8 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_max_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -12010,7 +12149,8 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, f32_max_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f32_max_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 4), identity);
-        for (const float* p = row; p < row + whole; p += 4) {
+        const float* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 4));
           acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 4));
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 4));
@@ -12019,6 +12159,27 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = f32_max_fold_pairs(f32_max_fold_pairs(acc0, acc1), f32_max_fold_pairs(acc2, acc3));
       }
       f32_max_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_max_load(&state, p + whole, 4), identity);
+          *acc = whole ? f32_max_fold(v, f32_max_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f32_max_store(&state, output, y * a.rows.output + i, f32_max_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -12989,6 +13150,81 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_f32_maxpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_max state = f32_max_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_max_load(&state, p, 4);
+          vec high = f32_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_max_load(&state, p, 4);
+          vec high = f32_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -13208,81 +13444,6 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_maxpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_max state = f32_max_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_max_load(&state, p, 4);
-          vec high = f32_max_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 4));
-            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_max_load(&state, p, 4);
-          vec high = f32_max_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_max_fold(low, f32_max_load(&state, p + a.cross.offsets[i], 4));
-            high = f32_max_fold(high, f32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -13942,7 +14103,8 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_max_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const double* const row = input + y * a.rows.input;
@@ -14912,6 +15074,81 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
   }
 }
 
+void simdpool_f64_maxpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_max state = f64_max_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_max_load(&state, p, 2);
+          vec high = f64_max_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_max_load(&state, p, 2);
+          vec high = f64_max_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -15131,81 +15368,6 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       f64_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_maxpool_minmax_ukernel_gather__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f64_max state = f64_max_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_max_load(&state, p, 2);
-          vec high = f64_max_load(&state, p + a.apart, 2);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 2));
-            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_max_load(&state, p, 2);
-          vec high = f64_max_load(&state, p + a.apart, 2);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_max_fold(low, f64_max_load(&state, p + a.cross.offsets[i], 2));
-            high = f64_max_fold(high, f64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -15688,7 +15850,8 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = x8_max_identity(&state);
-  vec pending[16];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
@@ -15701,7 +15864,8 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
         vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 16), identity);
         vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 16), identity);
         vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 16), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 16) {
+        const uint8_t* p = row;
+        for (; p < row + whole; p += 16) {
           acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 16));
           acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 16));
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 16));
@@ -15710,6 +15874,27 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
         pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
       }
       x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask8 tail = m_between_8(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_8(tail, x8_max_load(&state, p + whole, 16), identity);
+          *acc = whole ? x8_max_fold(v, x8_max_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        x8_max_store(&state, output, y * a.rows.output + i, x8_max_pack(pending + i, 16), 16);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -16680,6 +16865,81 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
   }
 }
 
+void simdpool_x8_maxpool_minmax_ukernel_gather__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 16);
+          vec high = x8_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 16);
+          vec high = x8_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -16899,81 +17159,6 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       x8_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_x8_maxpool_minmax_ukernel_gather__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct x8_max state = x8_max_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x8_max_load(&state, p, 16);
-          vec high = x8_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 16));
-            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        x8_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x8_max_load(&state, p, 16);
-          vec high = x8_max_load(&state, p + a.apart, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 16));
-            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        x8_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -17639,7 +17824,8 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = x16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -17652,7 +17838,8 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int16_t* p = row; p < row + whole; p += 8) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 8));
           acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 8));
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 8));
@@ -17661,6 +17848,27 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
       }
       x16_max_store(&state, output, y, x16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, x16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? x16_max_fold(v, x16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        x16_max_store(&state, output, y * a.rows.output + i, x16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -18631,6 +18839,81 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_x16_maxpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x16_max_load(&state, p, 8);
+          vec high = x16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x16_max_load(&state, p, 8);
+          vec high = x16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -18850,81 +19133,6 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       x16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_x16_maxpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct x16_max state = x16_max_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x16_max_load(&state, p, 8);
-          vec high = x16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        x16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = x16_max_load(&state, p, 8);
-          vec high = x16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        x16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -19612,7 +19820,8 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = k16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -19625,7 +19834,8 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, k16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, k16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int16_t* p = row; p < row + whole; p += 8) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 8));
           acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 8));
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 8));
@@ -19634,6 +19844,27 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = k16_max_fold_pairs(k16_max_fold_pairs(acc0, acc1), k16_max_fold_pairs(acc2, acc3));
       }
       k16_max_store(&state, output, y, k16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, k16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? k16_max_fold(v, k16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        k16_max_store(&state, output, y * a.rows.output + i, k16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -20604,6 +20835,81 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_k16_maxpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct k16_max state = k16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k16_max_load(&state, p, 8);
+          vec high = k16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        k16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k16_max_load(&state, p, 8);
+          vec high = k16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        k16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -20823,81 +21129,6 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = k16_max_fold(k16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       k16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_k16_maxpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct k16_max state = k16_max_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k16_max_load(&state, p, 8);
-          vec high = k16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        k16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k16_max_load(&state, p, 8);
-          vec high = k16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k16_max_fold(low, k16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = k16_max_fold(high, k16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        k16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -21581,7 +21812,8 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = k32_max_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -21594,7 +21826,8 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, k32_max_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, k32_max_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 4), identity);
-        for (const int32_t* p = row; p < row + whole; p += 4) {
+        const int32_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 4));
           acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 4));
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 4));
@@ -21603,6 +21836,27 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = k32_max_fold_pairs(k32_max_fold_pairs(acc0, acc1), k32_max_fold_pairs(acc2, acc3));
       }
       k32_max_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, k32_max_load(&state, p + whole, 4), identity);
+          *acc = whole ? k32_max_fold(v, k32_max_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        k32_max_store(&state, output, y * a.rows.output + i, k32_max_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -22573,6 +22827,81 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_k32_maxpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct k32_max state = k32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k32_max_load(&state, p, 4);
+          vec high = k32_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        k32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k32_max_load(&state, p, 4);
+          vec high = k32_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        k32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -22792,81 +23121,6 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       k32_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_k32_maxpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct k32_max state = k32_max_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int32_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int32_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k32_max_load(&state, p, 4);
-          vec high = k32_max_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 4));
-            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        k32_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int32_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int32_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k32_max_load(&state, p, 4);
-          vec high = k32_max_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k32_max_fold(low, k32_max_load(&state, p + a.cross.offsets[i], 4));
-            high = k32_max_fold(high, k32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k32_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        k32_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -23550,7 +23804,8 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = k64_max_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int64_t* const row = input + y * a.rows.input;
@@ -24520,6 +24775,81 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
   }
 }
 
+void simdpool_k64_maxpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct k64_max state = k64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k64_max_load(&state, p, 2);
+          vec high = k64_max_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        k64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = k64_max_load(&state, p, 2);
+          vec high = k64_max_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        k64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -24739,81 +25069,6 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       const vec result = k64_max_fold(k64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       k64_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_k64_maxpool_minmax_ukernel_gather__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct k64_max state = k64_max_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int64_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int64_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k64_max_load(&state, p, 2);
-          vec high = k64_max_load(&state, p + a.apart, 2);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 2));
-            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        k64_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int64_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = k64_max_load(&state, p, 2);
-          vec high = k64_max_load(&state, p + a.apart, 2);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = k64_max_fold(low, k64_max_load(&state, p + a.cross.offsets[i], 2));
-            high = k64_max_fold(high, k64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
-          }
-          first = low, second = high;
-        } else {
-          vec low = k64_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = k64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        k64_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }

@@ -60,18 +60,22 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 8);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
@@ -299,7 +303,8 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -312,7 +317,14 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, u8_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, u8_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, u8_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 8) {
+        const uint8_t* p = row;
+        for (; p < row + whole - 8; p += 16) {
+          acc0 = u8_sum_fold(acc0, u8_sum_load_pairs(p + 0 * step));
+          acc1 = u8_sum_fold(acc1, u8_sum_load_pairs(p + 1 * step));
+          acc2 = u8_sum_fold(acc2, u8_sum_load_pairs(p + 2 * step));
+          acc3 = u8_sum_fold(acc3, u8_sum_load_pairs(p + 3 * step));
+        }
+        for (; p < row + whole; p += 8) {
           acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * step, 8));
           acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * step, 8));
           acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 8));
@@ -321,6 +333,27 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
       }
       u8_sum_store(&state, output, y, u8_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, u8_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? u8_sum_fold(v, u8_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        u8_sum_store(&state, output, y * a.rows.output + i, u8_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -1420,6 +1453,81 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1647,81 +1755,6 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       u8_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_sum_load(&state, p, 8);
-          vec high = u8_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u8_sum_load(&state, p, 8);
-          vec high = u8_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u8_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -2185,18 +2218,22 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 8);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
@@ -2425,7 +2462,8 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -2438,7 +2476,14 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
         vec acc1 = v_select_16(tail, s8_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, s8_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, s8_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int8_t* p = row; p < row + whole; p += 8) {
+        const int8_t* p = row;
+        for (; p < row + whole - 8; p += 16) {
+          acc0 = s8_sum_fold(acc0, s8_sum_load_pairs(p + 0 * step));
+          acc1 = s8_sum_fold(acc1, s8_sum_load_pairs(p + 1 * step));
+          acc2 = s8_sum_fold(acc2, s8_sum_load_pairs(p + 2 * step));
+          acc3 = s8_sum_fold(acc3, s8_sum_load_pairs(p + 3 * step));
+        }
+        for (; p < row + whole; p += 8) {
           acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * step, 8));
           acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * step, 8));
           acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 8));
@@ -2447,6 +2492,27 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
         pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
       }
       s8_sum_store(&state, output, y, s8_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, s8_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? s8_sum_fold(v, s8_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        s8_sum_store(&state, output, y * a.rows.output + i, s8_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -3546,6 +3612,81 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__neon_u8(
   }
 }
 
+void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s8_sum state = s8_sum_prepare(params);
+  const int8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3777,81 +3918,6 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
   }
 }
 
-void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_sum_load(&state, p, 8);
-          vec high = s8_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s8_sum_load(&state, p, 8);
-          vec high = s8_sum_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s8_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -3976,7 +4042,7 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -4202,7 +4268,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -4215,7 +4282,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, u16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 4));
           acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 4));
           acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 4));
@@ -4224,6 +4292,27 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
       }
       u16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, u16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? u16_sum_fold(v, u16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        u16_sum_store(&state, output, y * a.rows.output + i, u16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -5337,6 +5426,81 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_u16_sumpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u16_sum state = u16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5560,81 +5724,6 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
   }
 }
 
-void simdpool_u16_sumpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_sum_load(&state, p, 4);
-          vec high = u16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = u16_sum_load(&state, p, 4);
-          vec high = u16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        u16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -5759,7 +5848,7 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -5985,7 +6074,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -5998,7 +6088,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, s16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const int16_t* p = row; p < row + whole; p += 4) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 4));
           acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 4));
           acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 4));
@@ -6007,6 +6098,27 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
       }
       s16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, s16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? s16_sum_fold(v, s16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        s16_sum_store(&state, output, y * a.rows.output + i, s16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -7120,6 +7232,81 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_s16_sumpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s16_sum state = s16_sum_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -7343,81 +7530,6 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
   }
 }
 
-void simdpool_s16_sumpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_sum_load(&state, p, 4);
-          vec high = s16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = s16_sum_load(&state, p, 4);
-          vec high = s16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        s16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
 void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_gather a = args->gather;
@@ -7542,7 +7654,7 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -7768,7 +7880,8 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -7781,7 +7894,8 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, f16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p + 0 * step, 4));
           acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + 1 * step, 4));
           acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + 2 * step, 4));
@@ -7790,6 +7904,27 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(acc0, acc1), f16_sum_fold_pairs(acc2, acc3));
       }
       f16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f16_sum_fold(v, f16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f16_sum_store(&state, output, y * a.rows.output + i, f16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -8903,6 +9038,81 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_sum state = f16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_sum_load(&state, p, 4);
+          vec high = f16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_sum_load(&state, p, 4);
+          vec high = f16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9122,81 +9332,6 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       const vec result = f16_sum_fold(f16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_sum state = f16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_sum_load(&state, p, 4);
-          vec high = f16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_sum_load(&state, p, 4);
-          vec high = f16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -9820,7 +9955,7 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -10046,7 +10181,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -10059,7 +10195,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, bf16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, bf16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, bf16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * step, 4));
           acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * step, 4));
           acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 4));
@@ -10068,6 +10205,27 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
       }
       bf16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, bf16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? bf16_sum_fold(v, bf16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        bf16_sum_store(&state, output, y * a.rows.output + i, bf16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -11181,6 +11339,81 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -11400,81 +11633,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       bf16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_sum_load(&state, p, 4);
-          vec high = bf16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_sum_load(&state, p, 4);
-          vec high = bf16_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        bf16_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -12320,7 +12478,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -12333,7 +12492,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, f32_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f32_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const float* p = row; p < row + whole; p += 4) {
+        const float* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 4));
           acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 4));
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 4));
@@ -12342,6 +12502,27 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
       }
       f32_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f32_sum_fold(v, f32_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f32_sum_store(&state, output, y * a.rows.output + i, f32_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -12512,9 +12693,9 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__neon_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 128) {
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 128);
+        ptrdiff_t left = least(a.windows[w].count - done, 512);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = f32_sum_load(&state, p + 0, 4);
@@ -13483,6 +13664,81 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
   }
 }
 
+void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -13702,81 +13958,6 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
       before = odd;
       f32_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_sum_load(&state, p, 4);
-          vec high = f32_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f32_sum_load(&state, p, 4);
-          vec high = f32_sum_load(&state, p + a.apart, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f32_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -14937,7 +15118,8 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const double* const row = input + y * a.rows.input;
@@ -15954,6 +16136,81 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
   }
 }
 
+void simdpool_f64_sumpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_sum state = f64_sum_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -16173,81 +16430,6 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
       before = odd;
       f64_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_gather__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_sum_load(&state, p, 2);
-          vec high = f64_sum_load(&state, p + a.apart, 2);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f64_sum_load(&state, p, 2);
-          vec high = f64_sum_load(&state, p + a.apart, 2);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f64_sum_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }
@@ -16649,7 +16831,8 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const uint32_t* const row = input + y * a.rows.input;
@@ -16842,6 +17025,81 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__neon_u2(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_u32_sumpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u32_sum state = u32_sum_prepare(params);
+  const uint32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint32_t* const safe = (const uint32_t*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u32_sum_load(&state, p, 2);
+          vec high = u32_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u32_sum_fold(low, u32_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = u32_sum_fold(high, u32_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u32_sum_load(&state, p, 2);
+          vec high = u32_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u32_sum_fold(low, u32_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = u32_sum_fold(high, u32_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -17095,7 +17353,8 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int32_t* const row = input + y * a.rows.input;
@@ -17288,6 +17547,81 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__neon_u2(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s32_sumpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s32_sum state = s32_sum_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s32_sum_load(&state, p, 2);
+          vec high = s32_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s32_sum_fold(low, s32_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s32_sum_fold(high, s32_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s32_sum_load(&state, p, 2);
+          vec high = s32_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s32_sum_fold(low, s32_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s32_sum_fold(high, s32_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -17541,7 +17875,8 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int64_t* const row = input + y * a.rows.input;
@@ -17734,6 +18069,402 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__neon_u2(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s64_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_scan__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 8;
+  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const int64_t* row = input + y * a.rows.input + c;
+        vec acc0 = s64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const int64_t* p = row + (start + i) * a.walk.input_stride;
+            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
+            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
+            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
+            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = s64_sum_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          s64_sum_store(&state, output, out, s64_sum_fold(heads[4 * i + 0], acc0), 2);
+          s64_sum_store(&state, output, out + out1, s64_sum_fold(heads[4 * i + 1], acc1), 2);
+          s64_sum_store(&state, output, out + out2, s64_sum_fold(heads[4 * i + 2], acc2), 2);
+          s64_sum_store(&state, output, out + out3, s64_sum_fold(heads[4 * i + 3], acc3), 2);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const int64_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
+            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
+            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
+            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = s64_sum_decode(&state, taps[0]);
+        const vec v1 = s64_sum_decode(&state, taps[1]);
+        s64_sum_store(&state, output, out + x, s64_sum_fold(v0, v1), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec result = s64_sum_fold_pairs(low0, high0);
+        s64_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = s64_sum_fold_pairs(low0, high0);
+      s64_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = s64_sum_decode(&state, taps[0]);
+        const vec v1 = s64_sum_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_64(before, v1);
+        before = v1;
+        s64_sum_store(&state, output, out + x, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        s64_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      s64_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 8) {
+        vec taps[4];
+        v_load_unzipped_64(p, taps, 4);
+        const vec v0 = s64_sum_decode(&state, taps[0]);
+        const vec v1 = s64_sum_decode(&state, taps[1]);
+        const vec v2 = s64_sum_decode(&state, taps[2]);
+        const vec v3 = s64_sum_decode(&state, taps[3]);
+        s64_sum_store(&state, output, out + x, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        vec low1, high1;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 4;
+        const vec pairs0 = s64_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s64_sum_fold_pairs(low1, high1);
+        const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+        s64_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = s64_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s64_sum_fold_pairs(low1, high1);
+      const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+      s64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -18158,7 +18889,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int64_t* const row = input + y * a.rows.input;
@@ -18351,6 +19083,81 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__neon_u2(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64half_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64half_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s64half_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s64half_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s64half_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s64half_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -18619,7 +19426,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -18632,7 +19440,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, f16nan_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f16nan_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f16nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p + 0 * step, 4));
           acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + 1 * step, 4));
           acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + 2 * step, 4));
@@ -18641,6 +19450,27 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(acc0, acc1), f16nan_sum_fold_pairs(acc2, acc3));
       }
       f16nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f16nan_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f16nan_sum_fold(v, f16nan_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f16nan_sum_store(&state, output, y * a.rows.output + i, f16nan_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -19226,7 +20056,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -19239,7 +20070,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, bf16nan_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, bf16nan_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, bf16nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * step, 4));
           acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * step, 4));
           acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 4));
@@ -19248,6 +20080,27 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
       }
       bf16nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, bf16nan_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? bf16nan_sum_fold(v, bf16nan_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        bf16nan_sum_store(&state, output, y * a.rows.output + i, bf16nan_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -19833,7 +20686,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -19846,7 +20700,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
         vec acc1 = v_select_32(tail, f32nan_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f32nan_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const float* p = row; p < row + whole; p += 4) {
+        const float* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 4));
           acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 4));
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 4));
@@ -19855,6 +20710,27 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
         pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
       }
       f32nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32nan_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f32nan_sum_fold(v, f32nan_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f32nan_sum_store(&state, output, y * a.rows.output + i, f32nan_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -20025,9 +20901,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 128) {
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 128);
+        ptrdiff_t left = least(a.windows[w].count - done, 512);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = f32nan_sum_load(&state, p + 0, 4);
@@ -20433,7 +21309,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const double* const row = input + y * a.rows.input;

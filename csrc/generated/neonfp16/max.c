@@ -269,7 +269,8 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -282,7 +283,8 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
         vec acc1 = v_select_16(tail, f16_max_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, f16_max_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 8));
           acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 8));
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
@@ -291,6 +293,27 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
         pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
       }
       f16_max_store(&state, output, y, f16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, f16_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? f16_max_fold(v, f16_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        f16_max_store(&state, output, y * a.rows.output + i, f16_max_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -1261,6 +1284,81 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neonfp16_u8(
   }
 }
 
+void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1480,81 +1578,6 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
       const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
       before = odd;
       f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 8);
-          vec high = f16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 8);
-          vec high = f16_max_load(&state, p + a.apart, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        f16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
     }
   }
 }

@@ -800,7 +800,8 @@ void simdpool_s64tou32_finish_ukernel_quotient__scalar_u1(
       // The sum, and then the quotient, is high * 2^32 + low.
       int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
-        low = (int64_t) v_f64_to_s64(of_f64((double) (high * 0x100000000 + low) / (double) divisor));
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
         high = 0;
       } else {
         const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
@@ -833,7 +834,8 @@ void simdpool_s64tos32_finish_ukernel_quotient__scalar_u1(
       // The sum, and then the quotient, is high * 2^32 + low.
       int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
-        low = (int64_t) v_f64_to_s64(of_f64((double) (high * 0x100000000 + low) / (double) divisor));
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
         high = 0;
       } else {
         const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
@@ -866,7 +868,8 @@ void simdpool_s64tou64_finish_ukernel_quotient__scalar_u1(
       // The sum, and then the quotient, is high * 2^32 + low.
       int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
-        low = (int64_t) v_f64_to_s64(of_f64((double) (high * 0x100000000 + low) / (double) divisor));
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
         high = 0;
       } else {
         const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
@@ -899,7 +902,8 @@ void simdpool_s64tos64_finish_ukernel_quotient__scalar_u1(
       // The sum, and then the quotient, is high * 2^32 + low.
       int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
-        low = (int64_t) v_f64_to_s64(of_f64((double) (high * 0x100000000 + low) / (double) divisor));
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
         high = 0;
       } else {
         const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;

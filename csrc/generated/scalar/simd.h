@@ -200,3 +200,6 @@ INLINE vec v_f64_to_s64(vec v) {
   const vec magic = v_splat_64(0x4338000000000000);
   return v_sub_64(v_add_f64(v, magic), magic);
 }
+
+// The way back, likewise.
+INLINE vec v_s64_to_f64(vec v) { return v_add_f64(v_add_64(v, v_splat_64(0x4338000000000000)), v_splat_64(0xc338000000000000)); }

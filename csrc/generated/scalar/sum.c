@@ -43,18 +43,22 @@ INLINE vec u8_sum_load(const struct u8_sum* state, const uint8_t* p, ptrdiff_t c
   return u8_sum_decode(state, v_load(p, count * 1, 1));
 }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 1);
+    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 1);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 2);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
@@ -277,18 +281,22 @@ INLINE vec s8_sum_load(const struct s8_sum* state, const int8_t* p, ptrdiff_t co
   return s8_sum_decode(state, v_load(p, count * 1, 1));
 }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 1);
+    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 1);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 2);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
@@ -501,7 +509,7 @@ INLINE vec u16_sum_load(const struct u16_sum* state, const uint16_t* p, ptrdiff_
 }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
@@ -715,7 +723,7 @@ INLINE vec s16_sum_load(const struct s16_sum* state, const int16_t* p, ptrdiff_t
 }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
@@ -929,7 +937,7 @@ INLINE vec f16_sum_load(const struct f16_sum* state, const uint16_t* p, ptrdiff_
 }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
@@ -1143,7 +1151,7 @@ INLINE vec bf16_sum_load(const struct bf16_sum* state, const uint16_t* p, ptrdif
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }

@@ -704,3 +704,263 @@ void simdpool_f64tos64_finish_ukernel_finish__sse2_u2(
     }
   }
 }
+
+// ---- s64tou32_finish ----------------------------------------------------------------------------
+
+// Divides as doubles. That is right, and it returns true, if no sum and no bound that matters is beyond 2^50.
+OUT_OF_LINE bool s64tou32_finish_in_doubles(const struct simdpool_finish a, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const double lowest = params->min.u64, highest = params->max.u64;
+  if (lowest > 0x1p50 || highest < -0x1p50) return false;
+  const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
+  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  void* const output = io->output;
+  vec excess = v_zero();
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    const int64_t* const divisors = a.divisors ? (const int64_t*) a.divisors + io->extra + y * a.rows.extra : &params->scale.s64;
+    vec divisor = v_s64_to_f64(v_splat_64(*divisors));
+    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+      const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
+      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
+      if (highs) {
+        const vec high = v_load(highs + at, count * 8, sizeof(vec));
+        excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
+        v = v_add_64(v, v_shift_left_64(high, 32));
+      }
+      if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
+      v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
+      v_store((uint32_t*) output + offset, v_narrow_64(v_f64_to_s64(v)), count * 4, 8);
+    }
+  }
+  uint64_t words[2];
+  v_store_all(words, excess, sizeof words);
+  return !(words[0] | words[1]);
+}
+
+void simdpool_s64tou32_finish_ukernel_quotient__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_finish a = args->finish;
+  if (s64tou32_finish_in_doubles(a, io, params)) return;
+  const int64_t* const lows = io->input;
+  const int64_t* const highs = io->extra_input;
+  const int64_t* const divisors = a.divisors;
+  uint32_t* const output = io->output;
+  const uint64_t min = params->min.u64, max = params->max.u64;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    for (ptrdiff_t c = 0; c < a.channels; c++) {
+      const ptrdiff_t at = y * a.rows.input + c;
+      const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
+      // The sum, and then the quotient, is high * 2^32 + low.
+      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
+        high = 0;
+      } else {
+        const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
+        high = (high - carry) / divisor;
+        low = dividend / divisor;
+        low += 2 * (dividend % divisor) + (low & 1) > divisor;
+      }
+      high += low >> 32;
+      const uint64_t mean = (uint64_t) ((uint64_t) high << 32 | (low & 0xffffffff));
+      const bool under = high < 0, over = high > UINT32_MAX;
+      output[y * a.rows.output + c] = (uint32_t) (under ? min : over ? max : mean < min ? min : mean > max ? max : mean);
+    }
+  }
+}
+
+// ---- s64tos32_finish ----------------------------------------------------------------------------
+
+// Divides as doubles. That is right, and it returns true, if no sum and no bound that matters is beyond 2^50.
+OUT_OF_LINE bool s64tos32_finish_in_doubles(const struct simdpool_finish a, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const double lowest = params->min.s64, highest = params->max.s64;
+  if (lowest > 0x1p50 || highest < -0x1p50) return false;
+  const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
+  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  void* const output = io->output;
+  vec excess = v_zero();
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    const int64_t* const divisors = a.divisors ? (const int64_t*) a.divisors + io->extra + y * a.rows.extra : &params->scale.s64;
+    vec divisor = v_s64_to_f64(v_splat_64(*divisors));
+    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+      const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
+      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
+      if (highs) {
+        const vec high = v_load(highs + at, count * 8, sizeof(vec));
+        excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
+        v = v_add_64(v, v_shift_left_64(high, 32));
+      }
+      if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
+      v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
+      v_store((int32_t*) output + offset, v_narrow_64(v_f64_to_s64(v)), count * 4, 8);
+    }
+  }
+  uint64_t words[2];
+  v_store_all(words, excess, sizeof words);
+  return !(words[0] | words[1]);
+}
+
+void simdpool_s64tos32_finish_ukernel_quotient__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_finish a = args->finish;
+  if (s64tos32_finish_in_doubles(a, io, params)) return;
+  const int64_t* const lows = io->input;
+  const int64_t* const highs = io->extra_input;
+  const int64_t* const divisors = a.divisors;
+  int32_t* const output = io->output;
+  const int64_t min = params->min.s64, max = params->max.s64;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    for (ptrdiff_t c = 0; c < a.channels; c++) {
+      const ptrdiff_t at = y * a.rows.input + c;
+      const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
+      // The sum, and then the quotient, is high * 2^32 + low.
+      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
+        high = 0;
+      } else {
+        const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
+        high = (high - carry) / divisor;
+        low = dividend / divisor;
+        low += 2 * (dividend % divisor) + (low & 1) > divisor;
+      }
+      high += low >> 32;
+      const int64_t mean = (int64_t) ((uint64_t) high << 32 | (low & 0xffffffff));
+      const bool under = high < INT32_MIN, over = high > INT32_MAX;
+      output[y * a.rows.output + c] = (int32_t) (under ? min : over ? max : mean < min ? min : mean > max ? max : mean);
+    }
+  }
+}
+
+// ---- s64tou64_finish ----------------------------------------------------------------------------
+
+// Divides as doubles. That is right, and it returns true, if no sum and no bound that matters is beyond 2^50.
+OUT_OF_LINE bool s64tou64_finish_in_doubles(const struct simdpool_finish a, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const double lowest = params->min.u64, highest = params->max.u64;
+  if (lowest > 0x1p50 || highest < -0x1p50) return false;
+  const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
+  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  void* const output = io->output;
+  vec excess = v_zero();
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    const int64_t* const divisors = a.divisors ? (const int64_t*) a.divisors + io->extra + y * a.rows.extra : &params->scale.s64;
+    vec divisor = v_s64_to_f64(v_splat_64(*divisors));
+    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+      const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
+      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
+      if (highs) {
+        const vec high = v_load(highs + at, count * 8, sizeof(vec));
+        excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
+        v = v_add_64(v, v_shift_left_64(high, 32));
+      }
+      if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
+      v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
+      v_store((uint64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+  }
+  uint64_t words[2];
+  v_store_all(words, excess, sizeof words);
+  return !(words[0] | words[1]);
+}
+
+void simdpool_s64tou64_finish_ukernel_quotient__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_finish a = args->finish;
+  if (s64tou64_finish_in_doubles(a, io, params)) return;
+  const int64_t* const lows = io->input;
+  const int64_t* const highs = io->extra_input;
+  const int64_t* const divisors = a.divisors;
+  uint64_t* const output = io->output;
+  const uint64_t min = params->min.u64, max = params->max.u64;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    for (ptrdiff_t c = 0; c < a.channels; c++) {
+      const ptrdiff_t at = y * a.rows.input + c;
+      const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
+      // The sum, and then the quotient, is high * 2^32 + low.
+      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
+        high = 0;
+      } else {
+        const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
+        high = (high - carry) / divisor;
+        low = dividend / divisor;
+        low += 2 * (dividend % divisor) + (low & 1) > divisor;
+      }
+      high += low >> 32;
+      const uint64_t mean = (uint64_t) ((uint64_t) high << 32 | (low & 0xffffffff));
+      const bool under = high < 0, over = high > UINT32_MAX;
+      output[y * a.rows.output + c] = (uint64_t) (under ? min : over ? max : mean < min ? min : mean > max ? max : mean);
+    }
+  }
+}
+
+// ---- s64tos64_finish ----------------------------------------------------------------------------
+
+// Divides as doubles. That is right, and it returns true, if no sum and no bound that matters is beyond 2^50.
+OUT_OF_LINE bool s64tos64_finish_in_doubles(const struct simdpool_finish a, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const double lowest = params->min.s64, highest = params->max.s64;
+  if (lowest > 0x1p50 || highest < -0x1p50) return false;
+  const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
+  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  void* const output = io->output;
+  vec excess = v_zero();
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    const int64_t* const divisors = a.divisors ? (const int64_t*) a.divisors + io->extra + y * a.rows.extra : &params->scale.s64;
+    vec divisor = v_s64_to_f64(v_splat_64(*divisors));
+    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+      const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
+      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
+      if (highs) {
+        const vec high = v_load(highs + at, count * 8, sizeof(vec));
+        excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
+        v = v_add_64(v, v_shift_left_64(high, 32));
+      }
+      if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
+      v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+  }
+  uint64_t words[2];
+  v_store_all(words, excess, sizeof words);
+  return !(words[0] | words[1]);
+}
+
+void simdpool_s64tos64_finish_ukernel_quotient__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_finish a = args->finish;
+  if (s64tos64_finish_in_doubles(a, io, params)) return;
+  const int64_t* const lows = io->input;
+  const int64_t* const highs = io->extra_input;
+  const int64_t* const divisors = a.divisors;
+  int64_t* const output = io->output;
+  const int64_t min = params->min.s64, max = params->max.s64;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    for (ptrdiff_t c = 0; c < a.channels; c++) {
+      const ptrdiff_t at = y * a.rows.input + c;
+      const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
+      // The sum, and then the quotient, is high * 2^32 + low.
+      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
+        // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+        low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
+        high = 0;
+      } else {
+        const int64_t carry = (high % divisor + divisor) % divisor, dividend = carry << 32 | low;
+        high = (high - carry) / divisor;
+        low = dividend / divisor;
+        low += 2 * (dividend % divisor) + (low & 1) > divisor;
+      }
+      high += low >> 32;
+      const int64_t mean = (int64_t) ((uint64_t) high << 32 | (low & 0xffffffff));
+      const bool under = high < INT32_MIN, over = high > INT32_MAX;
+      output[y * a.rows.output + c] = (int64_t) (under ? min : over ? max : mean < min ? min : mean > max ? max : mean);
+    }
+  }
+}

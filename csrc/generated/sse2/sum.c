@@ -57,18 +57,22 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 8);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
@@ -296,7 +300,8 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -309,7 +314,8 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
         vec acc1 = v_select_16(tail, u8_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, u8_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, u8_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 8) {
+        const uint8_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * step, 8));
           acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * step, 8));
           acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 8));
@@ -318,6 +324,27 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
         pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
       }
       u8_sum_store(&state, output, y, u8_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, u8_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? u8_sum_fold(v, u8_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        u8_sum_store(&state, output, y * a.rows.output + i, u8_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -698,332 +725,6 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct u8_sum_slide3s1 {
-  const uint8_t* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_sum_slide3s1_middle(
-    struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u8_sum_load(&state, row0 + at, 8);
-        const vec v1 = u8_sum_load(&state, row1 + at, 8);
-        const vec v2 = u8_sum_load(&state, row2 + at, 8);
-        const vec v3 = u8_sum_load(&state, row3 + at, 8);
-        const vec shared = u8_sum_fold(v1, v2);
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        u8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_sum_slide3s1_edge(
-    struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
-        const vec shared = u8_sum_fold(v1, v2);
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u8_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct u8_sum_slide3s2 {
-  const uint8_t* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_sum_slide3s2_middle(
-    struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
-    struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u8_sum_load(&state, row0 + at, 8);
-        const vec v1 = u8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = u8_sum_load(&state, row3 + at, 8);
-        const vec v4 = u8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
-        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = u8_sum_load(&state, row0 + at, 8);
-        const vec v1 = u8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = u8_sum_load(&state, row3 + at, 8);
-        const vec v4 = u8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
-        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
-        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
-        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        u8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u8_sum_load(&state, row0 + at, 8);
-        const vec v1 = u8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = u8_sum_load(&state, row3 + at, 8);
-        const vec v4 = u8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
-        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = u8_sum_load(&state, row0 + at, 8);
-        const vec v1 = u8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(u8_sum_load(&state, row2 + at, 8));
-        const vec v3 = u8_sum_load(&state, row3 + at, 8);
-        const vec v4 = u8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
-        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
-        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
-        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        u8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_sum_slide3s2_edge(
-    struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u8_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
-        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
-        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
-        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
-        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u8_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1259,229 +960,6 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
   }
 }
 
-void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u8_sum_load(&state, p, 8);
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-          vec high = u8_sum_load(&state, p + 8, 8);
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec result = u8_sum_fold_pairs(low0, high0);
-        u8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u8_sum_load(&state, p, 8);
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-          vec high = u8_sum_load(&state, p + 8, 8);
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec result = u8_sum_fold_pairs(low0, high0);
-        u8_sum_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = u8_sum_load(&state, p, 8);
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-        vec high = u8_sum_load(&state, p + 8, 8);
-        high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec result = u8_sum_fold_pairs(low0, high0);
-      u8_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint8_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u8_sum_load(&state, p, 8);
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
-          vec high = u8_sum_load(&state, p + 8, 8);
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        u8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint8_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u8_sum_load(&state, p, 8);
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
-          vec high = u8_sum_load(&state, p + 8, 8);
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        u8_sum_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = u8_sum_load(&state, p, 8);
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
-        vec high = u8_sum_load(&state, p + 8, 8);
-        high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
-        high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset2, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec odd = v_in_order_16(v_odd_16(low0, high0));
-      const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-      before = odd;
-      u8_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
 // ---- s8_sum -------------------------------------------------------------------------------------
 
 struct s8_sum {
@@ -1536,18 +1014,22 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+// down differ only for a tie, and then one result is even.
+INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
+  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-  // down differ only for a tie, and then one result is even.
-  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(v_mul_high_u16(v_and(up, v_or(down, state->all_but_odd)), state->reciprocal)), count * 1, 8);
+    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 8);
     return;
   }
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
     return;
   }
+  const vec up = v_add_16(v, state->up), down = v_add_16(v, state->down);
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
@@ -1776,7 +1258,8 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[8];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
@@ -1789,7 +1272,8 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
         vec acc1 = v_select_16(tail, s8_sum_load(&state, row + 1 * step + whole, 8), identity);
         vec acc2 = v_select_16(tail, s8_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_16(tail, s8_sum_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int8_t* p = row; p < row + whole; p += 8) {
+        const int8_t* p = row;
+        for (; p < row + whole; p += 8) {
           acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * step, 8));
           acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * step, 8));
           acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 8));
@@ -1798,6 +1282,27 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
         pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
       }
       s8_sum_store(&state, output, y, s8_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, s8_sum_load(&state, p + whole, 8), identity);
+          *acc = whole ? s8_sum_fold(v, s8_sum_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        s8_sum_store(&state, output, y * a.rows.output + i, s8_sum_pack(pending + i, 8), 8);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -2178,332 +1683,6 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__sse2_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct s8_sum_slide3s1 {
-  const int8_t* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_sum_slide3s1_middle(
-    struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s8_sum_load(&state, row0 + at, 8);
-        const vec v1 = s8_sum_load(&state, row1 + at, 8);
-        const vec v2 = s8_sum_load(&state, row2 + at, 8);
-        const vec v3 = s8_sum_load(&state, row3 + at, 8);
-        const vec shared = s8_sum_fold(v1, v2);
-        upper0 = s8_sum_fold(shared, v0);
-        lower0 = s8_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        s8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_sum_slide3s1_edge(
-    struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
-        const vec shared = s8_sum_fold(v1, v2);
-        upper0 = s8_sum_fold(shared, v0);
-        lower0 = s8_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s8_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct s8_sum_slide3s2 {
-  const int8_t* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_sum_slide3s2_middle(
-    struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 8) {  // one vector a pixel, whose earlier column stays in registers
-    struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s8_sum_load(&state, row0 + at, 8);
-        const vec v1 = s8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = s8_sum_load(&state, row3 + at, 8);
-        const vec v4 = s8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
-        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = s8_sum_load(&state, row0 + at, 8);
-        const vec v1 = s8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = s8_sum_load(&state, row3 + at, 8);
-        const vec v4 = s8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
-        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
-        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
-        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        s8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s8_sum_load(&state, row0 + at, 8);
-        const vec v1 = s8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = s8_sum_load(&state, row3 + at, 8);
-        const vec v4 = s8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
-        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = s8_sum_load(&state, row0 + at, 8);
-        const vec v1 = s8_sum_load(&state, row1 + at, 8);
-        const vec v2 = v_held(s8_sum_load(&state, row2 + at, 8));
-        const vec v3 = s8_sum_load(&state, row3 + at, 8);
-        const vec v4 = s8_sum_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
-        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
-        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
-        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        s8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_sum_slide3s2_edge(
-    struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const int8_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const int8_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const int8_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const int8_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s8_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
-        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
-        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
-        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
-        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s8_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -2739,229 +1918,6 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
   }
 }
 
-void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s8_sum_load(&state, p, 8);
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-          vec high = s8_sum_load(&state, p + 8, 8);
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec result = s8_sum_fold_pairs(low0, high0);
-        s8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s8_sum_load(&state, p, 8);
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-          vec high = s8_sum_load(&state, p + 8, 8);
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec result = s8_sum_fold_pairs(low0, high0);
-        s8_sum_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = s8_sum_load(&state, p, 8);
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-        vec high = s8_sum_load(&state, p + 8, 8);
-        high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec result = s8_sum_fold_pairs(low0, high0);
-      s8_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint8_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s8_sum_load(&state, p, 8);
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
-          vec high = s8_sum_load(&state, p + 8, 8);
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        s8_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint8_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s8_sum_load(&state, p, 8);
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
-          vec high = s8_sum_load(&state, p + 8, 8);
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        s8_sum_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = s8_sum_load(&state, p, 8);
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
-        vec high = s8_sum_load(&state, p + 8, 8);
-        high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
-        high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset2, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec odd = v_in_order_16(v_odd_16(low0, high0));
-      const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-      before = odd;
-      s8_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
 // ---- u16_sum ------------------------------------------------------------------------------------
 
 struct u16_sum {
@@ -3005,7 +1961,7 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -3231,7 +2187,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -3244,7 +2201,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
         vec acc1 = v_select_32(tail, u16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 4));
           acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 4));
           acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 4));
@@ -3253,6 +2211,27 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
         pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
       }
       u16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, u16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? u16_sum_fold(v, u16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        u16_sum_store(&state, output, y * a.rows.output + i, u16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -3632,332 +2611,6 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct u16_sum_slide3s1 {
-  const uint16_t* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_sum_slide3s1_middle(
-    struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u16_sum_load(&state, row0 + at, 4);
-        const vec v1 = u16_sum_load(&state, row1 + at, 4);
-        const vec v2 = u16_sum_load(&state, row2 + at, 4);
-        const vec v3 = u16_sum_load(&state, row3 + at, 4);
-        const vec shared = u16_sum_fold(v1, v2);
-        upper0 = u16_sum_fold(shared, v0);
-        lower0 = u16_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        u16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_sum_slide3s1_edge(
-    struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
-        const vec shared = u16_sum_fold(v1, v2);
-        upper0 = u16_sum_fold(shared, v0);
-        lower0 = u16_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct u16_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct u16_sum_slide3s2 {
-  const uint16_t* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_sum_slide3s2_middle(
-    struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
-    struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u16_sum_load(&state, row0 + at, 4);
-        const vec v1 = u16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = u16_sum_load(&state, row3 + at, 4);
-        const vec v4 = u16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
-        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = u16_sum_load(&state, row0 + at, 4);
-        const vec v1 = u16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = u16_sum_load(&state, row3 + at, 4);
-        const vec v4 = u16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
-        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
-        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
-        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        u16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u16_sum_load(&state, row0 + at, 4);
-        const vec v1 = u16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = u16_sum_load(&state, row3 + at, 4);
-        const vec v4 = u16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
-        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = u16_sum_load(&state, row0 + at, 4);
-        const vec v1 = u16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(u16_sum_load(&state, row2 + at, 4));
-        const vec v3 = u16_sum_load(&state, row3 + at, 4);
-        const vec v4 = u16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
-        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
-        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
-        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        u16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_sum_slide3s2_edge(
-    struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u16_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
-        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
-        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
-        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
-        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct u16_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -4193,229 +2846,6 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
   }
 }
 
-void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u16_sum_load(&state, p, 4);
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-          vec high = u16_sum_load(&state, p + 4, 4);
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec result = u16_sum_fold_pairs(low0, high0);
-        u16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u16_sum_load(&state, p, 4);
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-          vec high = u16_sum_load(&state, p + 4, 4);
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec result = u16_sum_fold_pairs(low0, high0);
-        u16_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = u16_sum_load(&state, p, 4);
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-        vec high = u16_sum_load(&state, p + 4, 4);
-        high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec result = u16_sum_fold_pairs(low0, high0);
-      u16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u16_sum_load(&state, p, 4);
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
-          vec high = u16_sum_load(&state, p + 4, 4);
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        u16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u16_sum_load(&state, p, 4);
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
-          vec high = u16_sum_load(&state, p + 4, 4);
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        u16_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = u16_sum_load(&state, p, 4);
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
-        vec high = u16_sum_load(&state, p + 4, 4);
-        high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
-        high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset2, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec odd = v_in_order_32(v_odd_32(low0, high0));
-      const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-      before = odd;
-      u16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
 // ---- s16_sum ------------------------------------------------------------------------------------
 
 struct s16_sum {
@@ -4459,7 +2889,7 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -4685,7 +3115,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -4698,7 +3129,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
         vec acc1 = v_select_32(tail, s16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const int16_t* p = row; p < row + whole; p += 4) {
+        const int16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 4));
           acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 4));
           acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 4));
@@ -4707,6 +3139,27 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
         pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
       }
       s16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, s16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? s16_sum_fold(v, s16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        s16_sum_store(&state, output, y * a.rows.output + i, s16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -5086,332 +3539,6 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct s16_sum_slide3s1 {
-  const int16_t* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_sum_slide3s1_middle(
-    struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s16_sum_load(&state, row0 + at, 4);
-        const vec v1 = s16_sum_load(&state, row1 + at, 4);
-        const vec v2 = s16_sum_load(&state, row2 + at, 4);
-        const vec v3 = s16_sum_load(&state, row3 + at, 4);
-        const vec shared = s16_sum_fold(v1, v2);
-        upper0 = s16_sum_fold(shared, v0);
-        lower0 = s16_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        s16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_sum_slide3s1_edge(
-    struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
-        const vec shared = s16_sum_fold(v1, v2);
-        upper0 = s16_sum_fold(shared, v0);
-        lower0 = s16_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct s16_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct s16_sum_slide3s2 {
-  const int16_t* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_sum_slide3s2_middle(
-    struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
-    struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s16_sum_load(&state, row0 + at, 4);
-        const vec v1 = s16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = s16_sum_load(&state, row3 + at, 4);
-        const vec v4 = s16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
-        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = s16_sum_load(&state, row0 + at, 4);
-        const vec v1 = s16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = s16_sum_load(&state, row3 + at, 4);
-        const vec v4 = s16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
-        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
-        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
-        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        s16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s16_sum_load(&state, row0 + at, 4);
-        const vec v1 = s16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = s16_sum_load(&state, row3 + at, 4);
-        const vec v4 = s16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
-        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = s16_sum_load(&state, row0 + at, 4);
-        const vec v1 = s16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(s16_sum_load(&state, row2 + at, 4));
-        const vec v3 = s16_sum_load(&state, row3 + at, 4);
-        const vec v4 = s16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
-        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
-        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
-        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        s16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_sum_slide3s2_edge(
-    struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const int16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const int16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const int16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const int16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s16_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
-        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
-        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
-        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
-        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct s16_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5647,229 +3774,6 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
   }
 }
 
-void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s16_sum_load(&state, p, 4);
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-          vec high = s16_sum_load(&state, p + 4, 4);
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec result = s16_sum_fold_pairs(low0, high0);
-        s16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s16_sum_load(&state, p, 4);
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-          vec high = s16_sum_load(&state, p + 4, 4);
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec result = s16_sum_fold_pairs(low0, high0);
-        s16_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = s16_sum_load(&state, p, 4);
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-        vec high = s16_sum_load(&state, p + 4, 4);
-        high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec result = s16_sum_fold_pairs(low0, high0);
-      s16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s16_sum_load(&state, p, 4);
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
-          vec high = s16_sum_load(&state, p + 4, 4);
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        s16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s16_sum_load(&state, p, 4);
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
-          vec high = s16_sum_load(&state, p + 4, 4);
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        s16_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = s16_sum_load(&state, p, 4);
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
-        vec high = s16_sum_load(&state, p + 4, 4);
-        high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
-        high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset2, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec odd = v_in_order_32(v_odd_32(low0, high0));
-      const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-      before = odd;
-      s16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
@@ -5913,7 +3817,7 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->keep) {
+  if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
@@ -6139,7 +4043,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -6152,7 +4057,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
         vec acc1 = v_select_32(tail, bf16_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, bf16_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, bf16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * step, 4));
           acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * step, 4));
           acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 4));
@@ -6161,6 +4067,27 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
         pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
       }
       bf16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, bf16_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? bf16_sum_fold(v, bf16_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        bf16_sum_store(&state, output, y * a.rows.output + i, bf16_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -6540,332 +4467,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct bf16_sum_slide3s1 {
-  const uint16_t* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_sum_slide3s1_middle(
-    struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
-        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
-        const vec v2 = bf16_sum_load(&state, row2 + at, 4);
-        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
-        const vec shared = bf16_sum_fold(v1, v2);
-        upper0 = bf16_sum_fold(shared, v0);
-        lower0 = bf16_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        bf16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_sum_slide3s1_edge(
-    struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
-        const vec shared = bf16_sum_fold(v1, v2);
-        upper0 = bf16_sum_fold(shared, v0);
-        lower0 = bf16_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct bf16_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct bf16_sum_slide3s2 {
-  const uint16_t* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_sum_slide3s2_middle(
-    struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
-    struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
-        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
-        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
-        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
-        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
-        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
-        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
-        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
-        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        bf16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
-        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
-        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
-        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = bf16_sum_load(&state, row0 + at, 4);
-        const vec v1 = bf16_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(bf16_sum_load(&state, row2 + at, 4));
-        const vec v3 = bf16_sum_load(&state, row3 + at, 4);
-        const vec v4 = bf16_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
-        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
-        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
-        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        bf16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_sum_slide3s2_edge(
-    struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct bf16_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
-        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
-        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
-        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
-        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct bf16_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -7096,229 +4697,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const vec pairs0 = bf16_sum_fold_pairs(low0, high0);
       const vec pairs1 = bf16_sum_fold_pairs(low1, high1);
       const vec result = bf16_sum_fold_pairs(pairs0, pairs1);
-      bf16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = bf16_sum_load(&state, p, 4);
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-          vec high = bf16_sum_load(&state, p + 4, 4);
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec result = bf16_sum_fold_pairs(low0, high0);
-        bf16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = bf16_sum_load(&state, p, 4);
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-          vec high = bf16_sum_load(&state, p + 4, 4);
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec result = bf16_sum_fold_pairs(low0, high0);
-        bf16_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = bf16_sum_load(&state, p, 4);
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-        vec high = bf16_sum_load(&state, p + 4, 4);
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec result = bf16_sum_fold_pairs(low0, high0);
-      bf16_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = bf16_sum_load(&state, p, 4);
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
-          vec high = bf16_sum_load(&state, p + 4, 4);
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        bf16_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = bf16_sum_load(&state, p, 4);
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
-          vec high = bf16_sum_load(&state, p + 4, 4);
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        bf16_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = bf16_sum_load(&state, p, 4);
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
-        vec high = bf16_sum_load(&state, p + 4, 4);
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset2, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec odd = v_in_order_32(v_odd_32(low0, high0));
-      const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-      before = odd;
       bf16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
@@ -7589,7 +4967,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -7602,7 +4981,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
         vec acc1 = v_select_32(tail, f32_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f32_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const float* p = row; p < row + whole; p += 4) {
+        const float* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 4));
           acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 4));
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 4));
@@ -7611,6 +4991,27 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
         pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
       }
       f32_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f32_sum_fold(v, f32_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f32_sum_store(&state, output, y * a.rows.output + i, f32_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -7781,9 +5182,9 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 128) {
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 128);
+        ptrdiff_t left = least(a.windows[w].count - done, 512);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = f32_sum_load(&state, p + 0, 4);
@@ -7985,332 +5386,6 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__sse2_u4(
           }
         }
         if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct f32_sum_slide3s1 {
-  const float* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_sum_slide3s1_middle(
-    struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
-        const vec v1 = f32_sum_load(&state, row1 + at, 4);
-        const vec v2 = f32_sum_load(&state, row2 + at, 4);
-        const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec shared = f32_sum_fold(v1, v2);
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
-        f32_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_sum_slide3s1_edge(
-    struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
-        const vec shared = f32_sum_fold(v1, v2);
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f32_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct f32_sum_slide3s2 {
-  const float* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_sum_slide3s2_middle(
-    struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 4) {  // one vector a pixel, whose earlier column stays in registers
-    struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
-        const vec v1 = f32_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
-        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
-        const vec v1 = f32_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
-        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
-        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
-        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
-        f32_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
-        const vec v1 = f32_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
-        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
-        const vec v1 = f32_sum_load(&state, row1 + at, 4);
-        const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
-        const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
-        const vec shared = v2;
-        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
-        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
-        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
-        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
-        f32_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_sum_slide3s2_edge(
-    struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct f32_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
-        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
-        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
-        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
-        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f32_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -8546,229 +5621,6 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const vec pairs0 = f32_sum_fold_pairs(low0, high0);
       const vec pairs1 = f32_sum_fold_pairs(low1, high1);
       const vec result = f32_sum_fold_pairs(pairs0, pairs1);
-      f32_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f32_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = f32_sum_load(&state, p, 4);
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-          vec high = f32_sum_load(&state, p + 4, 4);
-          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec result = f32_sum_fold_pairs(low0, high0);
-        f32_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const float* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = f32_sum_load(&state, p, 4);
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-          vec high = f32_sum_load(&state, p + 4, 4);
-          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec result = f32_sum_fold_pairs(low0, high0);
-        f32_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = f32_sum_load(&state, p, 4);
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-        vec high = f32_sum_load(&state, p + 4, 4);
-        high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec result = f32_sum_fold_pairs(low0, high0);
-      f32_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f32_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const float* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const float* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint32_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = f32_sum_load(&state, p, 4);
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
-          vec high = f32_sum_load(&state, p + 4, 4);
-          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
-          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        } else {
-          vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_32(valid0, low0, identity);
-        high0 = v_select_32(valid1, high0, identity);
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        f32_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const float* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint32_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = f32_sum_load(&state, p, 4);
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
-          vec high = f32_sum_load(&state, p + 4, 4);
-          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
-          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset2, 4));
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec odd = v_in_order_32(v_odd_32(low0, high0));
-        const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-        before = odd;
-        f32_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = f32_sum_load(&state, p, 4);
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
-        vec high = f32_sum_load(&state, p + 4, 4);
-        high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
-        high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset2, 4));
-        low0 = low, high0 = high;
-      } else {
-        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_32(valid0, low0, identity);
-      high0 = v_select_32(valid1, high0, identity);
-      p += 8;
-      const vec odd = v_in_order_32(v_odd_32(low0, high0));
-      const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
-      before = odd;
       f32_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
@@ -9032,7 +5884,8 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const double* const row = input + y * a.rows.input;
@@ -9287,332 +6140,6 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__sse2_u2(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct f64_sum_slide3s1 {
-  const double* rows[4];
-  vec inside[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_sum_slide3s1_middle(
-    struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
-        const vec v1 = f64_sum_load(&state, row1 + at, 2);
-        const vec v2 = f64_sum_load(&state, row2 + at, 2);
-        const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec shared = f64_sum_fold(v1, v2);
-        upper0 = f64_sum_fold(shared, v0);
-        lower0 = f64_sum_fold(shared, v3);
-      }
-      {
-        const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
-        f64_sum_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_sum_slide3s1_edge(
-    struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_sum_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
-        const vec shared = f64_sum_fold(v1, v2);
-        upper0 = f64_sum_fold(shared, v0);
-        lower0 = f64_sum_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
-        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f64_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
-  struct f64_sum_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 2 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
-        f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct f64_sum_slide3s2 {
-  const double* rows[5];
-  vec inside[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_sum_slide3s2_middle(
-    struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 2) {  // one vector a pixel, whose earlier column stays in registers
-    struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
-        const vec v1 = f64_sum_load(&state, row1 + at, 2);
-        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
-        const vec shared = v2;
-        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
-        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
-        const vec v1 = f64_sum_load(&state, row1 + at, 2);
-        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
-        const vec shared = v2;
-        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
-        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
-        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
-        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
-        f64_sum_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
-        const vec v1 = f64_sum_load(&state, row1 + at, 2);
-        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
-        const vec shared = v2;
-        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
-        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
-        const vec v1 = f64_sum_load(&state, row1 + at, 2);
-        const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
-        const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
-        const vec shared = v2;
-        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
-        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
-      }
-      {
-        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
-        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
-        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
-        f64_sum_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_sum_slide3s2_edge(
-    struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const vec inside0 = pair->inside[0];
-  const double* const row1 = pair->rows[1];
-  const vec inside1 = pair->inside[1];
-  const double* const row2 = pair->rows[2];
-  const vec inside2 = pair->inside[2];
-  const double* const row3 = pair->rows[3];
-  const vec inside3 = pair->inside[3];
-  const double* const row4 = pair->rows[4];
-  const vec inside4 = pair->inside[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct f64_sum_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 2 + 1; c < channels; c += step, step = 2, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
-        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
-        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
-        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
-        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
-        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
-        const vec shared = v2;
-        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
-        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
-        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
-        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f64_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
-  struct f64_sum_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const double*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 2 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
-        f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9843,229 +6370,6 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
       const vec pairs0 = f64_sum_fold_pairs(low0, high0);
       const vec pairs1 = f64_sum_fold_pairs(low1, high1);
       const vec result = f64_sum_fold_pairs(pairs0, pairs1);
-      f64_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f64_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
-  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
-  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = f64_sum_load(&state, p, 2);
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-          vec high = f64_sum_load(&state, p + 2, 2);
-          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
-          low0 = low, high0 = high;
-        } else {
-          vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_64(valid0, low0, identity);
-        high0 = v_select_64(valid1, high0, identity);
-        p += 4;
-        const vec result = f64_sum_fold_pairs(low0, high0);
-        f64_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const double* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 2) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = f64_sum_load(&state, p, 2);
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-          vec high = f64_sum_load(&state, p + 2, 2);
-          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
-          low0 = low, high0 = high;
-        }
-        p += 4;
-        const vec result = f64_sum_fold_pairs(low0, high0);
-        f64_sum_store(&state, output, out + x, result, 2);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = f64_sum_load(&state, p, 2);
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-        vec high = f64_sum_load(&state, p + 2, 2);
-        high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
-        low0 = low, high0 = high;
-      } else {
-        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_64(valid0, low0, identity);
-      high0 = v_select_64(valid1, high0, identity);
-      p += 4;
-      const vec result = f64_sum_fold_pairs(low0, high0);
-      f64_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f64_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
-  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
-  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const double* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const double* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint64_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = f64_sum_load(&state, p, 2);
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
-          vec high = f64_sum_load(&state, p + 2, 2);
-          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
-          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset2, 2));
-          low0 = low, high0 = high;
-        } else {
-          vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_64(valid0, low0, identity);
-        high0 = v_select_64(valid1, high0, identity);
-        p += 4;
-        const vec odd = v_in_order_64(v_odd_64(low0, high0));
-        const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
-        before = odd;
-        f64_sum_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const double* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint64_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 2) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = f64_sum_load(&state, p, 2);
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
-          vec high = f64_sum_load(&state, p + 2, 2);
-          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
-          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset2, 2));
-          low0 = low, high0 = high;
-        }
-        p += 4;
-        const vec odd = v_in_order_64(v_odd_64(low0, high0));
-        const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
-        before = odd;
-        f64_sum_store(&state, output, out + x, result, 2);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = f64_sum_load(&state, p, 2);
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
-        vec high = f64_sum_load(&state, p + 2, 2);
-        high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
-        high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset2, 2));
-        low0 = low, high0 = high;
-      } else {
-        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_64(valid0, low0, identity);
-      high0 = v_select_64(valid1, high0, identity);
-      p += 4;
-      const vec odd = v_in_order_64(v_odd_64(low0, high0));
-      const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
-      before = odd;
       f64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
@@ -10320,7 +6624,8 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const uint32_t* const row = input + y * a.rows.input;
@@ -10766,7 +7071,8 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int32_t* const row = input + y * a.rows.input;
@@ -11212,7 +7518,8 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int64_t* const row = input + y * a.rows.input;
@@ -11405,6 +7712,299 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__sse2_u2(
       i1 = (uintptr_t) input[1];
       i2 = (uintptr_t) input[2];
       i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_scan__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 8;
+  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const int64_t* row = input + y * a.rows.input + c;
+        vec acc0 = s64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const int64_t* p = row + (start + i) * a.walk.input_stride;
+            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
+            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
+            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
+            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = s64_sum_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          s64_sum_store(&state, output, out, s64_sum_fold(heads[4 * i + 0], acc0), 2);
+          s64_sum_store(&state, output, out + out1, s64_sum_fold(heads[4 * i + 1], acc1), 2);
+          s64_sum_store(&state, output, out + out2, s64_sum_fold(heads[4 * i + 2], acc2), 2);
+          s64_sum_store(&state, output, out + out3, s64_sum_fold(heads[4 * i + 3], acc3), 2);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const int64_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
+            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
+            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
+            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec result = s64_sum_fold_pairs(low0, high0);
+        s64_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = s64_sum_fold_pairs(low0, high0);
+      s64_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        s64_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      s64_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64_sum state = s64_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        vec low1, high1;
+        {
+          vec low = s64_sum_load(&state, p, 2);
+          vec high = s64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 4;
+        const vec pairs0 = s64_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s64_sum_fold_pairs(low1, high1);
+        const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+        s64_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64_sum_load(&state, p, 2);
+        vec high = s64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64_sum_fold(low, s64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64_sum_fold(high, s64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = s64_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s64_sum_fold_pairs(low1, high1);
+      const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+      s64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -11829,7 +8429,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const int64_t* const row = input + y * a.rows.input;
@@ -12290,7 +8891,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -12303,7 +8905,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
         vec acc1 = v_select_32(tail, bf16nan_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, bf16nan_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, bf16nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 4) {
+        const uint16_t* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * step, 4));
           acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * step, 4));
           acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 4));
@@ -12312,6 +8915,27 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
         pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
       }
       bf16nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, bf16nan_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? bf16nan_sum_fold(v, bf16nan_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        bf16nan_sum_store(&state, output, y * a.rows.output + i, bf16nan_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -12897,7 +9521,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[4];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
@@ -12910,7 +9535,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
         vec acc1 = v_select_32(tail, f32nan_sum_load(&state, row + 1 * step + whole, 4), identity);
         vec acc2 = v_select_32(tail, f32nan_sum_load(&state, row + 2 * step + whole, 4), identity);
         vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        for (const float* p = row; p < row + whole; p += 4) {
+        const float* p = row;
+        for (; p < row + whole; p += 4) {
           acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 4));
           acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 4));
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 4));
@@ -12919,6 +9545,27 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
         pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
       }
       f32nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 4 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 4), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 8 && y + 4 <= a.rows.count && end - input >= (y + 3) * a.rows.input + reach; y += 4) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 4 ? 4 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const float* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 4 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, f32nan_sum_load(&state, p + whole, 4), identity);
+          *acc = whole ? f32nan_sum_fold(v, f32nan_sum_load(&state, p, 4)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 4 * a.window_count; i += 4) {
+        f32nan_sum_store(&state, output, y * a.rows.output + i, f32nan_sum_pack(pending + i, 4), 4);
+      }
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
@@ -13089,9 +9736,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 128) {
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 128);
+        ptrdiff_t left = least(a.windows[w].count - done, 512);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = f32nan_sum_load(&state, p + 0, 4);
@@ -13497,7 +10144,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[2];  // one vector of partial results for each output
+  enum { PENDING = 1024 };
+  vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const double* const row = input + y * a.rows.input;

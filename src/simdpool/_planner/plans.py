@@ -73,7 +73,7 @@ def pooling(
     scratch_itemsize = dtype.itemsize if reduction.selects else max(dtype.itemsize, 4)
     cached = tile_shape(windows, scratch_itemsize, settings.tile_bytes)
     may_stream = not settings.tile_bytes and may_take_one_pass(windows)
-    if may_stream and (long := streaming_shape(windows, dtype.itemsize, cached)) != cached:
+    if may_stream and (long := streaming_shape(windows, dtype.itemsize)) != cached:
         with contextlib.suppress(NeedsScratchError):
             return plan(long, streams=True)
     return plan(cached, streams=False)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 from .._isa import best_for, fitting
-from .._windows import Sliding, Windows
+from .._windows import Sliding, Windows, unpooled
 from .lookups import Row, lookups, pixels_per_block
 from .memory import SCRATCH, Axis, View, merged, scratch
 from .passes import Cross, Pass, segment_count, tap_count, walk
@@ -18,6 +18,8 @@ from .program import own
 MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
 MOST_FORCED_STEPS = 1000
 MOST_RUNS = 9  # no strategy reads more rows, or more taps, at once
+_RUNGS = 5
+_TALLEST_LADDER = 20  # rows; beyond that, a scan of its own has less to do
 
 
 def may_take_one_pass(windows: Sequence[Windows]) -> bool:
@@ -162,6 +164,44 @@ def descend(job: Pass, forced: bool) -> View | None:
         return None
     run = max(w.outputs, w.kernel - 1) * job.channels
     return job.add_planes("descend", fitting(choices, run))
+
+
+def rungs(job: Pass) -> list[int] | None:
+    """The shifts with which a ladder would take the last axis: each at most doubles the window."""
+    w, choices = _undilated(job.axes[-1]), job.kernels("ladder")
+    if not choices or not w or w.stride > 1 or not job.has_dense_rows or not job.is_narrow:
+        return None
+    if w.outputs * job.channels <= choices[-1].lanes:
+        return None
+    shifts, done = [], 1
+    for _ in range(_RUNGS):
+        more = min(done, w.kernel - done, choices[-1].lanes // job.channels)
+        shifts.append(more * job.channels)
+        done += more
+    return shifts if done == w.kernel else None
+
+
+def ladder(job: Pass, forced: bool) -> View | None:
+    if len(job.axes) > 2 or not (shifts := rungs(job)):
+        return None
+    own_loops = 3 - len(job.axes)
+    loops, across = own(job.loops, own_loops), job.axes[-1]
+    # With one axis, any loop serves as the rows.
+    down = job.axes[0] if own_loops == 1 else Axis(unpooled(loops[-1][0]), *loops[-1][1:3])
+    if not (rows := _undilated(down)) or rows.stride > 1 or rows.outputs < 4 or 1 < rows.kernel < 4:
+        return None
+    if not forced:
+        # Rows a multiple of 4 KiB apart compete for the ways of one set of the first-level cache.
+        per_set = (rows.kernel + 3) * math.gcd(down.input_stride * job.source.itemsize, 4096) / 4096
+        if job.taps <= 4 or rows.taps > _TALLEST_LADDER or per_set > 12:
+            return None
+        if square(job) and rows.kernel == 5 and across.windows.outputs * job.channels < 8 * job.lanes:
+            return None  # descend
+    target = job.commit("ladder")
+    arguments = ((loops[-own_loops], walk(down), walk(across), job.channels), rows.kernel, shifts)
+    kernel, start = job.kernels("ladder")[-1], Cross(0, 0, loops, [0])
+    job.add(kernel, "ladder", arguments, start, loops, own_loops, *job.reach(job.axes))
+    return target
 
 
 def slide(job: Pass, forced: bool) -> View | None:

@@ -101,6 +101,8 @@ def doubling(job: Pass, forced: bool) -> View | None:
     if not forced:
         if len(job.axes) > 2 and along.taps <= 5:
             return None  # the outermost axis first, which may leave a square
+        if len(job.axes) > 1 and single_pass.rungs(job):
+            return None  # or a ladder
         overlap = along.taps / along.stride
         if job.is_narrow:
             if overlap < 4 and along.stride > 1:
@@ -169,6 +171,7 @@ def cascade(job: Pass, forced: bool) -> View | None:
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
+    "ladder": single_pass.ladder,
     "descend": single_pass.descend,
     "slide": single_pass.slide,
     "cascade": cascade,

@@ -17,6 +17,7 @@ _FEW_TAPS = 64
 _LONGEST_ROW_BYTES = 2**20
 _MOST_IRREGULAR_TILES = 16  # along an axis whose tiles each need planning
 _MOST_SHARES_TRIED = 32
+_FEWEST_TILES = 8  # that a problem keeps for threads to share, where tiles could grow
 
 
 def simplified(axes: Sequence[Axis]) -> list[Axis]:
@@ -52,9 +53,11 @@ def _continues(outer: Axis, inner: Axis) -> bool:
     )
 
 
-def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None) -> list[int]:
+def tile_shape(
+    windows: Sequence[Windows], itemsize: int, tile_bytes: int | None, usual_bytes: int = TILE_BYTES
+) -> list[int]:
     """The outputs of a tile along each axis. Outer axes are cut first, which keeps the runs long."""
-    budget = max((tile_bytes or TILE_BYTES) // itemsize, 1)
+    budget = max((tile_bytes or usual_bytes) // itemsize, 1)
     shape = [along.outputs for along in windows]
     pooled = [position for position, along in enumerate(windows) if along.pools]
     # What each axis multiplies the scratch by.
@@ -107,11 +110,13 @@ def _even_share(outputs: int, count: int, least: int) -> int:
     return count
 
 
-def streaming_shape(windows: Sequence[Windows], itemsize: int, cached: Sequence[int]) -> list[int]:
-    """A larger tile than `cached`, for kernels that need no scratch but are slow to start on a window.
+def streaming_shape(windows: Sequence[Windows], itemsize: int) -> list[int]:
+    """A tile for kernels that need no scratch. They are slow to start, so it is as large as threads allow.
 
-    It takes whole rows along the outermost axis where `cached` parts windows that overlap.
+    It takes whole rows along the outermost axis where it would part windows that overlap.
     """
+    share = itemsize * math.prod([max(along.outputs, along.inputs / 2) for along in windows]) / _FEWEST_TILES
+    cached = tile_shape(windows, itemsize, None, min(max(int(share), TILE_BYTES), 4 * TILE_BYTES))
     for position, along in enumerate(windows[:-1]):
         if cached[position] == along.outputs or not (overlap := _overlap(along)):
             continue

@@ -21,7 +21,13 @@ def build(kernel, dice, rows, channels):
     at = finish.Rows(dice, rows, channels, lambda count: np.array([_divisor(dice) for _ in range(count)]))
     divisors, has_highs = at.divisors.tolist(), dice.one_in(2)
     most = 2**93 if has_highs else 2**63
-    sums = [min(max(_sum(divisor, dice), -most), most - 1) for divisor in divisors]
+    # Vector kernels take a call in which every sum is small, so most calls have one other at most.
+    is_small = dice.between(0, 2) < 2
+    sums = [_sum(divisor, dice, is_small) for divisor in divisors]
+    if dice.one_in(2):
+        odd_one = dice.between(0, len(sums) - 1)
+        sums[odd_one] = _sum(divisors[odd_one], dice, False)
+    sums = [min(max(total, -most), most - 1) for total in sums]
     # Adding up low halves carries past 32 bits, so the split is not always at bit 32.
     highs = [(total >> 32) - dice.between(0, 999) if has_highs else 0 for total in sums]
     lows = [total - (high << 32) for total, high in zip(sums, highs)]
@@ -44,11 +50,13 @@ def _divisor(dice):
     return dice.pick(9, 1, 2, dice.between(1, 100), dice.between(1, 2**31 - 1), 2**31 - 1)
 
 
-def _sum(divisor, dice):
+def _sum(divisor, dice, is_small):
     """Of any size, with a mean that is often a tie or next to one, or at the end of a type's range."""
     size = 2 ** dice.pick(20, dice.between(0, 66), dice.between(48, 55))
     end = dice.pick(0, 2**31, 2**32, 2**63, 2**64) + dice.between(-2, 1)
     mean = dice.pick(dice.scalars.randrange(size), dice.scalars.randrange(size), end) * dice.pick(1, 1, -1)
+    if is_small and abs(mean) * divisor >= 2**48:
+        mean = dice.between(-(2**48), 2**48) // divisor
     return mean * divisor + dice.pick(
         divisor // 2 + dice.between(-1, 1), divisor // 2, dice.between(0, divisor)
     )

@@ -31,11 +31,13 @@ def build(kernel, dice, planes, height, width, channels, dense=False):
         across |= {"input_stride": channels, "output_stride": channels}
     runs = width * across["input_stride"], across["outputs"] * across["output_stride"]
     down = walk(height, size, stride, *runs, dice)
-    planes = loop(planes, height * down["input_stride"], down["outputs"] * down["output_stride"], dice)
+    return fold_planes(kernel, dice, planes, down, across, channels, (size, size), stride)
 
-    i, j, plane, y, x, channel = grid(
-        size, size, planes["count"], down["outputs"], across["outputs"], channels
-    )
+
+def fold_planes(kernel, dice, planes, down, across, channels, sizes, stride):
+    height, width = down["inputs"], across["inputs"]
+    planes = loop(planes, height * down["input_stride"], down["outputs"] * down["output_stride"], dice)
+    i, j, plane, y, x, channel = grid(*sizes, planes["count"], down["outputs"], across["outputs"], channels)
     row, column = y * stride - down["before"] + i, x * stride - across["before"] + j
     last = (planes["count"] - 1) * planes["input"] + (height - 1) * down["input_stride"]
     return Fold(
