@@ -15,6 +15,9 @@ GENERATED = Path("csrc/generated")
 # No -march=native and no -ffast-math: one would not run elsewhere, the other breaks the NaN rules.
 FLAGS = ["-std=gnu11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fno-strict-aliasing"]
 FLAGS += ["-fno-asynchronous-unwind-tables"]  # nothing unwinds through a kernel, and they are large
+# These passes take a fifth of gcc's time, and gain about 1% in these kernels.
+GCC_FLAGS = ["-fno-tree-vrp", "-fno-thread-jumps", "-fno-tree-pre", "-fno-code-hoisting", "-fno-gcse"]
+GCC_FLAGS += ["-fno-rerun-cse-after-loop"]
 # These follow Python's own flags on the command line. The user's follow these, and so have the last word.
 FLAGS += shlex.split(os.environ.get("CFLAGS", ""))
 
@@ -24,26 +27,20 @@ os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 class BuildKernels(build_ext):
     def build_extension(self, extension):
+        # Asks the compiler, as table.c does: the machine's name is wrong for a cross or 32-bit build.
+        macros = subprocess.check_output(
+            [*self.compiler.compiler_so, "-dM", "-E", "-xc", os.devnull], text=True
+        )
+        quicker = [] if "#define __clang__ " in macros else GCC_FLAGS
         jobs = [(source, []) for source in [*Path("csrc").glob("*.c"), GENERATED / "table.c"]]
-        for name, isa in self.isas_of_target().items():
-            jobs += [(source, isa["flags"]) for source in (GENERATED / name).glob("*.c")]
+        for name, isa in json.loads((GENERATED / "build.json").read_text())["isas"].items():
+            if not isa["architecture"] or f"#define __{isa['architecture']}__ " in macros:
+                jobs += [(source, isa["flags"] + quicker) for source in (GENERATED / name).glob("*.c")]
         jobs.sort(key=lambda job: (-job[0].stat().st_size, job[0]))  # long ones first, to finish together
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             extension.extra_objects = list(pool.map(lambda job: self.compile_if_stale(*job), jobs))
         extension.depends = extension.extra_objects
         super().build_extension(extension)
-
-    def isas_of_target(self):
-        """Asks the compiler, as table.c does: the machine's name is wrong for a cross or 32-bit build."""
-        macros = subprocess.check_output(
-            [*self.compiler.compiler_so, "-dM", "-E", "-xc", os.devnull], text=True
-        )
-        isas = json.loads((GENERATED / "build.json").read_text())["isas"]
-        return {
-            name: isa
-            for name, isa in isas.items()
-            if not isa["architecture"] or f"#define __{isa['architecture']}__ " in macros
-        }
 
     def compile_if_stale(self, source, flags):
         [target] = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)

@@ -174,6 +174,12 @@ struct simdpool_blocks {
   ptrdiff_t index_bytes;  // 4 or 8
 };
 
+// fill: each row has one input, which is the only tap of all its `run` outputs.
+struct simdpool_fill {
+  struct simdpool_loop rows;
+  ptrdiff_t run;  // at least one vector
+};
+
 // Up to one vector of outputs, made from two vectors of input.
 struct simdpool_block {
   int32_t input, output;  // offsets in the row; output ascends from 0 without gaps
@@ -236,6 +242,7 @@ union simdpool_args {
   struct simdpool_ladder ladder;
   struct simdpool_blocks blocks;
   struct simdpool_unzip unzip;
+  struct simdpool_fill fill;
   struct simdpool_gather gather;
   struct simdpool_argspans argspans;
   struct simdpool_finish finish;

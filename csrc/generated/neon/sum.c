@@ -9484,6 +9484,24 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
   }
 }
 
+void simdpool_f16_sumpool_minmax_ukernel_fill__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_fill a = args->fill;
+  const struct f16_sum state = f16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    uint16_t element;
+    memcpy(&element, input + y * a.rows.input, sizeof element);
+    const vec v = f16_sum_decode(&state, v_splat_16(element));
+    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
+    const ptrdiff_t out = y * a.rows.output, last = a.run - 4;
+    ptrdiff_t step = 4 - skew((uint16_t*) output + out, 8) / 2;
+    for (ptrdiff_t c = 0; c < last; c += step, step = 4) f16_sum_store(&state, output, out + c, v, 4);
+    f16_sum_store(&state, output, out + last, v, 4);
+  }
+}
+
 // The first of `rows`, across all of `columns`.
 OUT_OF_LINE void f16_sum_fan2s2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
@@ -11782,6 +11800,24 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
+  }
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_fill__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_fill a = args->fill;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    uint16_t element;
+    memcpy(&element, input + y * a.rows.input, sizeof element);
+    const vec v = bf16_sum_decode(&state, v_splat_16(element));
+    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
+    const ptrdiff_t out = y * a.rows.output, last = a.run - 4;
+    ptrdiff_t step = 4 - skew((uint16_t*) output + out, 8) / 2;
+    for (ptrdiff_t c = 0; c < last; c += step, step = 4) bf16_sum_store(&state, output, out + c, v, 4);
+    bf16_sum_store(&state, output, out + last, v, 4);
   }
 }
 
@@ -14432,6 +14468,24 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__neon_u4(
   }
 }
 
+void simdpool_f32_sumpool_minmax_ukernel_fill__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_fill a = args->fill;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    uint32_t element;
+    memcpy(&element, input + y * a.rows.input, sizeof element);
+    const vec v = f32_sum_decode(&state, v_splat_32(element));
+    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
+    const ptrdiff_t out = y * a.rows.output, last = a.run - 4;
+    ptrdiff_t step = 4 - skew((float*) output + out, 16) / 4;
+    for (ptrdiff_t c = 0; c < last; c += step, step = 4) f32_sum_store(&state, output, out + c, v, 4);
+    f32_sum_store(&state, output, out + last, v, 4);
+  }
+}
+
 // The first of `rows`, across all of `columns`.
 OUT_OF_LINE void f32_sum_fan2s2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
@@ -16579,6 +16633,24 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__neon_u2(
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
+  }
+}
+
+void simdpool_f64_sumpool_minmax_ukernel_fill__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_fill a = args->fill;
+  const struct f64_sum state = f64_sum_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    uint64_t element;
+    memcpy(&element, input + y * a.rows.input, sizeof element);
+    const vec v = f64_sum_decode(&state, v_splat_64(element));
+    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
+    const ptrdiff_t out = y * a.rows.output, last = a.run - 2;
+    ptrdiff_t step = 2 - skew((double*) output + out, 16) / 8;
+    for (ptrdiff_t c = 0; c < last; c += step, step = 2) f64_sum_store(&state, output, out + c, v, 2);
+    f64_sum_store(&state, output, out + last, v, 2);
   }
 }
 

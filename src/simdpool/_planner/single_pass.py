@@ -83,6 +83,19 @@ def unzip(job: Pass, forced: bool) -> View | None:
     return target
 
 
+def fill(job: Pass) -> View | None:
+    """Not among the strategies to force, as hardly anything but a gradient has such windows."""
+    if len(job.axes) > 1 or job.channels > 1 or not job.fits or job.axes[0].output_stride != 1:
+        return None
+    w = job.axes[0].windows
+    choices = [kernel for kernel in job.kernels("fill") if kernel.lanes <= w.outputs]
+    if not choices or w.inputs > 1 or not w.is_whole:
+        return None
+    target, loops = job.commit("fill"), own(job.loops, 1)
+    job.add(choices[-1], "fill", (loops[-1], w.outputs), Cross(0, 0, loops, [0]), loops, 1, 1, w.outputs)
+    return target
+
+
 def gather(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("gather")
     if not choices or not job.fits or not job.has_dense_rows or not _is_small(job.axes[:-1], 4, forced):
