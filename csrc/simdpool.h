@@ -229,6 +229,7 @@ struct simdpool_finish {
 
 // scatter: zeroes cells x channels outputs, then puts or adds each of pixels x channels inputs at
 // the cell that extra_input names. -1 is skipped; any other index outside the cells sets io.failed.
+// A claim is a put that also fails if it overwrites anything but zero.
 struct simdpool_scatter {
   struct simdpool_loop planes;
   ptrdiff_t pixels, cells, channels;

@@ -210,6 +210,7 @@ def _others() -> Iterator[Reducer]:
         yield _reducer(dtype, "add", dtype, dtype, (SCATTER,))
     for dtype in ("u8", "u16", "u32", "u64"):
         yield _reducer(dtype, "put", dtype, dtype, (SCATTER,))
+    yield _reducer("u16", "claim", "u16", "u16", (SCATTER,))
 
 
 # Each row lists alternatives, best first.

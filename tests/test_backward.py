@@ -141,6 +141,21 @@ def test_no_window_hides_an_index_that_is_right_in_32_bits(shape, axes, padding)
         indices.flat[position] -= 2**32
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_gradients_add_up_at_a_repeated_index_though_windows_do_not_overlap(dtype):
+    op, x, grad = sp.MaxPool(3), np.zeros(9, dtype), np.array([1, 2, 4], dtype)
+    for indices, expected in [([0, 3, 8], {0: 1, 3: 2, 8: 4}), ([3, 8, 3], {3: 5, 8: 2})]:
+        assert op.backward(grad, x, np.array(indices)).tolist() == [expected.get(i, 0) for i in range(9)]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_gradient_of_a_global_mean_fills_each_plane(dtype):
+    for side in (2, 3, 4, 7, 16):
+        x, grad = np.zeros((3, side, side), dtype), np.array([1, -2, 4], dtype).reshape(3, 1, 1)
+        result = sp.AdaptiveAvgPool((1, 1)).backward(grad, x, out=guarded(x))
+        assert_same(result, np.broadcast_to((grad.astype(float) / side**2).astype(dtype), x.shape))
+
+
 def test_unpool_puts_values_back_and_the_last_write_wins():
     for dtype, index_dtype in itertools.product(DTYPES, ["int32", "int64"]):
         y, indices = np.array([1, 1, 0, 1], dtype), np.array([4, 1, 4, -1], index_dtype)

@@ -2108,6 +2108,8 @@ const struct simdpool_entry simdpool_entries[] = {
   {"scalar s8_sum spans long", "simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1", NULL, simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1, 1, 2, 0, 0},
   {"scalar s8_sum taps 9p", "simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1", simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1, NULL, 1, 2, 0, 0},
   {"scalar u16_argmax argspans any", "simdpool_u16_argmax_ukernel_argspans__scalar_u1", NULL, simdpool_u16_argmax_ukernel_argspans__scalar_u1, 1, 4, 0, 8},
+  {"scalar u16_claim scatter s32", "simdpool_u16_claim_ukernel_scatter_s32__scalar_u1", NULL, simdpool_u16_claim_ukernel_scatter_s32__scalar_u1, 1, 2, 0, 0},
+  {"scalar u16_claim scatter s64", "simdpool_u16_claim_ukernel_scatter_s64__scalar_u1", NULL, simdpool_u16_claim_ukernel_scatter_s64__scalar_u1, 1, 2, 0, 0},
   {"scalar u16_max spans any", "simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1", NULL, simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1, 1, 2, 0, 0},
   {"scalar u16_max taps 9p", "simdpool_u16_maxpool_minmax_ukernel_9p__scalar_u1", simdpool_u16_maxpool_minmax_ukernel_9p__scalar_u1, NULL, 1, 2, 0, 0},
   {"scalar u16_put scatter s32", "simdpool_u16_put_ukernel_scatter_s32__scalar_u1", NULL, simdpool_u16_put_ukernel_scatter_s32__scalar_u1, 1, 2, 0, 0},

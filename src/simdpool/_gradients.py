@@ -186,9 +186,14 @@ def scatter_plans(
     first, settings, index_bytes = order.index(axes[0]), _isa.current(), index_dtype.itemsize
     parts = (target, order[:first]), (source, axes), (target, axes), (target, order[first + len(axes) :])
     planes, pixels, cells, channels = [math.prod([shape[axis] for axis in part]) for shape, part in parts]
-    routing = blocks.routing(settings, dtype, index_bytes, planes, windows, channels)
-    scattering = plans.scattering(settings, dtype, index_bytes, adds, planes, pixels, cells, channels)
-    return [routing, scattering] if routing else [scattering]
+    sizes = planes, pixels, cells, channels
+    adds = adds and pixels > 1  # one value has nothing to be added to
+    quick = blocks.routing(settings, dtype, index_bytes, planes, windows, channels)
+    # Half floats would add up by way of float32, which windows that do not overlap have no need of.
+    if not quick and adds and dtype.itemsize == 2 and all([along.taps == 1 for along in windows]):
+        quick = plans.scattering(settings, dtype, index_bytes, "claim", *sizes)
+    general = plans.scattering(settings, dtype, index_bytes, "add" if adds else "put", *sizes)
+    return [quick, general] if quick else [general]
 
 
 def _is_dense(x: Array, dtype: DType, order: Sequence[int]) -> bool:

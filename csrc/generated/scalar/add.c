@@ -30,7 +30,8 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
           zeroed = stop;
         }
-        output[cell] += value;
+        float* const target = output + cell;
+        *target += value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -48,7 +49,8 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
             zeroed = stop;
           }
-          output[cell * a.channels + c] += value;
+          float* const target = output + cell * a.channels + c;
+          *target += value;
         }
       }
     }
@@ -81,7 +83,8 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
           zeroed = stop;
         }
-        output[cell] += value;
+        float* const target = output + cell;
+        *target += value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -99,7 +102,8 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
             zeroed = stop;
           }
-          output[cell * a.channels + c] += value;
+          float* const target = output + cell * a.channels + c;
+          *target += value;
         }
       }
     }
@@ -134,7 +138,8 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
           zeroed = stop;
         }
-        output[cell] += value;
+        double* const target = output + cell;
+        *target += value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -152,7 +157,8 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
             zeroed = stop;
           }
-          output[cell * a.channels + c] += value;
+          double* const target = output + cell * a.channels + c;
+          *target += value;
         }
       }
     }
@@ -185,7 +191,8 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
           zeroed = stop;
         }
-        output[cell] += value;
+        double* const target = output + cell;
+        *target += value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -203,7 +210,8 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
             zeroed = stop;
           }
-          output[cell * a.channels + c] += value;
+          double* const target = output + cell * a.channels + c;
+          *target += value;
         }
       }
     }

@@ -30,7 +30,8 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint8_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -48,7 +49,8 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint8_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -81,7 +83,8 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint8_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -99,7 +102,8 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint8_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -134,7 +138,8 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint16_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -152,7 +157,8 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint16_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -185,7 +191,8 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint16_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -203,7 +210,8 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint16_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -238,7 +246,8 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint32_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -256,7 +265,8 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint32_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -289,7 +299,8 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint32_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -307,7 +318,8 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint32_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -342,7 +354,8 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint64_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -360,7 +373,8 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint64_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }
@@ -393,7 +407,8 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
           memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
           zeroed = stop;
         }
-        output[cell] = value;
+        uint64_t* const target = output + cell;
+        *target = value;
       }
     } else {
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
@@ -411,7 +426,8 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
             memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
             zeroed = stop;
           }
-          output[cell * a.channels + c] = value;
+          uint64_t* const target = output + cell * a.channels + c;
+          *target = value;
         }
       }
     }

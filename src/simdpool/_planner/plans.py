@@ -6,6 +6,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from .._arrays import dense_strides_in
 from .._dtypes import DTYPES, KINDS, DType, gradient_dtype
@@ -104,7 +105,7 @@ def scattering(
     settings: Settings,
     dtype: DType,
     index_bytes: int,
-    adds: bool,
+    operation: Literal["add", "put", "claim"],
     planes: int,
     pixels: int,
     cells: int,
@@ -114,9 +115,9 @@ def scattering(
     inputs, outputs, kind = pixels * channels, cells * channels, KINDS[dtype]
     itemsizes = (dtype.itemsize, index_bytes, dtype.itemsize, 1)
     program = Program(settings, (planes * inputs, planes * inputs, planes * outputs, 0), itemsizes)
-    adds = adds and pixels > 1  # one value has nothing to be added to
+    adds = operation == "add"
     widens = adds and dtype.itemsize == 2
-    reducer = f"{'f32' if widens else kind}_add" if adds else f"u{8 * dtype.itemsize}_put"
+    reducer = f"{'f32' if widens else kind}_add" if adds else f"u{8 * dtype.itemsize}_{operation}"
     [kernel] = kernels(settings.isa, reducer, "scatter", f"s{8 * index_bytes}")
 
     axis = Axis(unpooled(planes), inputs, outputs)

@@ -40,12 +40,19 @@ def build(kernel, dice, planes, pixels, cells, channels, bad_index=None):
     if dice.one_in(2):
         indices[dice.arrays.random(size) < 0.2] = -1
 
+    if kernel.operation == "claim" and pixels <= cells and not dice.one_in(2):
+        indices[inputs] = (pixel + dice.between(0, cells - pixels)).astype(indices.dtype)
+
+    fails = bad_index is not None
     # One more cell takes what index -1 skips.
     results = np.zeros((planes["count"], cells + 1, channels), dtype)
     if kernel.operation == "add":
         np.add.at(results, (plane, indices[inputs], channel), x[inputs])
     else:
         for at in np.split(inputs, pixels, axis=1):
+            fails |= kernel.operation == "claim" and bool(
+                results[plane, indices[at], channel][indices[at] >= 0].any()
+            )
             results[plane, indices[at], channel] = x[at]
     if bad_index is not None:
         indices[dice.pick(*inputs.flat)] = bad_index
@@ -56,7 +63,7 @@ def build(kernel, dice, planes, pixels, cells, channels, bad_index=None):
         {"scatter": {"planes": planes, "pixels": pixels, "cells": cells, "channels": channels}},
         params(np.zeros(2, dtype)),
         x,
-        [Output(dtype, positions, results[:, :cells].ravel() if bad_index is None else None)],
+        [Output(dtype, positions, None if fails else results[:, :cells].ravel())],
         extra_input=indices,
-        fails=bad_index is not None,
+        fails=fails,
     )
