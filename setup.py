@@ -59,5 +59,5 @@ class BuildKernels(build_ext):
 setup(
     cffi_modules=["csrc/bindings.py:ffi"],
     cmdclass={"build_ext": BuildKernels},
-    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+    options={"bdist_wheel": {"py_limited_api": "cp314"}},
 )

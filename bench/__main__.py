@@ -7,8 +7,6 @@ Each result is checked first. A run writes a table, JSON and a chart to bench/re
   python -m bench --case 'max f32 channels_last channels=64 size=56x56 kernel=3x3 stride=2x2' --explain
 """
 
-from __future__ import annotations
-
 import argparse
 import platform
 import shlex

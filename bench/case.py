@@ -1,7 +1,5 @@
 """A pooling problem described without its data, and the suites that list them."""
 
-from __future__ import annotations
-
 import csv
 import math
 from collections.abc import Mapping

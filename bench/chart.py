@@ -1,7 +1,5 @@
 """Draw a run's speed-up on each case. `python -m bench.chart RUN.json` redraws a saved one."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import textwrap

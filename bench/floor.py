@@ -1,7 +1,5 @@
 """The memory floor: the fastest of several C loops that read the input once and write the output once."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import importlib.util

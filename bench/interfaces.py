@@ -1,7 +1,5 @@
 """Each feature through each interface, at three sizes: python -m bench.interfaces"""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 from functools import partial

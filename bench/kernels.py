@@ -9,8 +9,6 @@ first. A run writes a table and JSON to bench/results/.
   python -m bench.kernels --family slide --dtype f32 --kib 8192 --run 64
 """
 
-from __future__ import annotations
-
 import argparse
 import functools
 import json
@@ -105,7 +103,7 @@ def measure(kernel: Any, kib: int, run: int, seconds: float) -> dict[str, Any]:
 
 
 def line(labels: Sequence[str], cells: Sequence[str]) -> str:
-    padded = [*map(str.ljust, labels, WIDTHS), *(cell.rjust(10) for cell in cells)]
+    padded = [*map(str.ljust, labels, WIDTHS, strict=True), *(cell.rjust(10) for cell in cells)]
     return f"| {' | '.join(padded)} |"
 
 

@@ -1,7 +1,5 @@
 """What the benchmarks ran on."""
 
-from __future__ import annotations
-
 import platform
 import re
 import subprocess

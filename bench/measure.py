@@ -1,7 +1,5 @@
 """One case, checked and then timed for simdpool, the floor and the peers."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whole PyTorch models before and after `accelerate`: python -m bench.models"""
 
-from __future__ import annotations
-
 import argparse
 import copy
 import statistics

@@ -1,7 +1,5 @@
 """The command line that `python -m bench` and `python -m bench.sweep` share."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """simdpool as a contestant, through its public calls."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What simdpool costs beyond its inner loops: calls, planning, memory, import, threads and growth."""
 
-from __future__ import annotations
-
 import argparse
 import compileall
 import math

@@ -1,7 +1,5 @@
 """A case with its arrays, and the check that a contestant solves it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,16 +1,11 @@
 """Random pooling problems of the kinds that people run."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 from .case import DTYPES, FLOATS, LAYOUTS, OPS, Case, Shape
-
-T = TypeVar("T")
 
 # Below this the call's fixed cost is all that shows; above it, a sweep stops being quick.
 FEWEST_ELEMENTS, MOST_ELEMENTS = 40_000, 3_000_000
@@ -55,7 +50,7 @@ def random_cases(seed: int, attempts: int = 200_000) -> Iterator[Case]:
     return filter(_is_usable, (_draw(dice) for _ in range(attempts)))
 
 
-def _pick(dice: random.Random, weights: Mapping[T, int]) -> T:
+def _pick[T](dice: random.Random, weights: Mapping[T, int]) -> T:
     return dice.choices(list(weights), list(weights.values()))[0]
 
 

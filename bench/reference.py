@@ -1,7 +1,5 @@
 """The right answers, in plain NumPy, one pooled axis at a time."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator

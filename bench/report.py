@@ -1,7 +1,5 @@
 """Results as a table, a headline and JSON."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace

@@ -4,8 +4,6 @@ The same seed gives the same problems. Their families, for --name, are features,
 To look into one: python -m bench --peers none --explain --case 'DESCRIPTION'
 """
 
-from __future__ import annotations
-
 import itertools
 import sys
 from collections import defaultdict

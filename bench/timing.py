@@ -1,7 +1,5 @@
 """Timing several calls side by side on a machine that is never quite quiet."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import time

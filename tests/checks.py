@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import simdpool
-from simdpool.testing import planning
+from simdpool.testing import STRATEGIES, planning
 from tests import reference
 from tests.cases import Case
 from tests.guarded import guarded
@@ -40,6 +40,12 @@ class Setting:
             planning(strategy=self.strategy, tile_bytes=self.tile_bytes),
         ):
             yield
+
+
+def reachable_strategies():
+    """A ladder needs permutes that not every CPU has."""
+    families = {k.family for k in simdpool.microkernels() if k.isa in simdpool.available_isas()}
+    return set(STRATEGIES) - ({"ladder"} - families)
 
 
 def assert_between(actual, least, greatest):

@@ -132,10 +132,10 @@ class Pooling:
 
         lengths = [x.shape[axis] for axis in axes]
         if output_size is not None:
-            windows = map(adaptive_axis, lengths, per_axis(output_size))
+            windows = map(adaptive_axis, lengths, per_axis(output_size), strict=False)
         else:
             arguments = (kernel, stride or kernel, padding, dilation, ceil_mode)
-            windows = map(sliding_axis, lengths, *map(per_axis, arguments))
+            windows = map(sliding_axis, lengths, *map(per_axis, arguments), strict=False)
         self.windows = dict(sorted(zip(axes, windows, strict=True)))
         self.axes = tuple(self.windows)
         self.shape = tuple(len(self.windows[a].cells) if a in axes else n for a, n in enumerate(x.shape))

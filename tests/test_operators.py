@@ -8,7 +8,15 @@ import pytest
 from simdpool.testing import STRATEGIES
 from tests import catalogue
 from tests.cases import FLOATS, OPERATORS, SELECTING, dtypes_of
-from tests.checks import Setting, check_backward, check_forward, check_indices, check_unpool, index_dtypes
+from tests.checks import (
+    Setting,
+    check_backward,
+    check_forward,
+    check_indices,
+    check_unpool,
+    index_dtypes,
+    reachable_strategies,
+)
 
 TILE_BYTES = (None, None, 256, 4096)
 
@@ -73,4 +81,4 @@ def test_the_catalogue_reaches_every_strategy():
         for case, strategy in itertools.product(catalogue.cases(operator, dtype), STRATEGIES):
             with Setting(strategy=strategy).applied():
                 seen.update(case.op.explain(case.x).strategies)
-    assert seen == set(STRATEGIES)
+    assert seen == reachable_strategies()

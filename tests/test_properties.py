@@ -12,7 +12,15 @@ from hypothesis import strategies as st
 import simdpool
 from simdpool.testing import STRATEGIES
 from tests.cases import FLOATS, OPERATORS, SELECTING, VALUES, Case, dtypes_of
-from tests.checks import Setting, check_backward, check_forward, check_indices, check_unpool, index_dtypes
+from tests.checks import (
+    Setting,
+    check_backward,
+    check_forward,
+    check_indices,
+    check_unpool,
+    index_dtypes,
+    reachable_strategies,
+)
 from tests.reference import finite_range
 
 MOST_CELLS = 20_000
@@ -162,5 +170,5 @@ def test_random_problems(pytestconfig, emulated):
         run()
 
     print("problems by strategy:", dict(strategies_run))
-    if problems >= 800:
-        assert set(strategies_run) == set(STRATEGIES)
+    if problems >= 10_000:  # the rarest strategy suits one problem in several hundred
+        assert set(strategies_run) == reachable_strategies()

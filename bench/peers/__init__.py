@@ -4,8 +4,6 @@ Each module here has `contestants(problem, threads)`, which yields every way in 
 the problem, ready to run, and nothing if it cannot. Building models and placing inputs are never timed.
 """
 
-from __future__ import annotations
-
 import ctypes
 import importlib
 import importlib.metadata

@@ -1,7 +1,5 @@
 """Bottleneck's moving-window functions, for one unpadded axis at stride 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

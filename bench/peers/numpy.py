@@ -1,7 +1,5 @@
 """NumPy: ufuncs over strided slices, with every view and temporary made beforehand."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """ONNX Runtime, with the input and the outputs bound once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """OpenCV: morphology and box filters at stride 1, and area resizing for block means."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

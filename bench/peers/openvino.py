@@ -1,7 +1,5 @@
 """OpenVINO's CPU plugin, with a shared input tensor and one reused request."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """SciPy's running maximum and minimum filters, for stride 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

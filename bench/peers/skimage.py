@@ -1,7 +1,5 @@
 """scikit-image's `block_reduce`, for skipping NaNs. Other block reductions are faster in plain NumPy."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from functools import partial

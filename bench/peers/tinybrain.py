@@ -1,7 +1,5 @@
 """tinybrain: the 2x2 and 2x2x2 means that make mip levels of microscopy volumes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """PyTorch's CPU operators, plain and quantized, in the memory format of the case."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """XNNPACK, as LiteRT's default delegate, running a model of one operator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,6 @@
 // Runs a plan straight from NumPy arrays. Through cffi, checking two arrays and taking their
 // addresses costs more than pooling a small image does.
-#define Py_LIMITED_API 0x030a0000
-#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define Py_LIMITED_API 0x030e0000
 #include <Python.h>
 #include <numpy/arrayobject.h>
 
@@ -63,7 +62,7 @@ static PyObject* repeat(PyObject* module, PyObject* const* given, Py_ssize_t cou
   (void) module;
   for (Py_ssize_t i = 0; i < PyList_Size(given[0]); i++) {
     // Another thread may drop the entry while its plan runs.
-    PyObject* entry = Py_NewRef(PyList_GetItem(given[0], i));
+    PyObject* entry = PyList_GetItemRef(given[0], i);
     const struct simdpool_shortcut* shortcut = PyLong_AsVoidPtr(PyTuple_GetItem(entry, 0));
     const bool found = all_fit(shortcut, given + 2, count - 2);
     PyObject* result = found ? run(shortcut, given + 2, (int) PyLong_AsLong(given[1])) : NULL;

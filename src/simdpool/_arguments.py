@@ -1,7 +1,5 @@
 """Checks the arguments that are not arrays, and brings each to one form."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Sequence

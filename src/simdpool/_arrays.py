@@ -1,7 +1,5 @@
 """Takes in the callers' arrays, and tells how they lie in memory."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import Any

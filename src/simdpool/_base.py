@@ -1,7 +1,5 @@
 """How any operator is called: its methods, and the problems and shortcuts that it remembers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar

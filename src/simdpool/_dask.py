@@ -1,7 +1,5 @@
 """Pooling a Dask array lazily: one task per output chunk, fed only the cells that its windows cover."""
 
-from __future__ import annotations
-
 import bisect
 import collections
 import functools

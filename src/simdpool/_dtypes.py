@@ -1,7 +1,5 @@
 """The element types, under the names that kernels give them."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs a problem on arrays of any kind: as they are if kernels can take them, else band by band."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

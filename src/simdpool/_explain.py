@@ -1,7 +1,5 @@
 """What `explain` returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from . import _execute, _isa, _threads

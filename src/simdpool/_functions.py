@@ -1,10 +1,8 @@
 """The operators as functions: `x`, then the operator's own arguments."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict, TypeVar, overload
+from typing import Any, Literal, SupportsIndex, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
@@ -22,11 +20,7 @@ from ._operators import (
 )
 from ._shortcuts import remember
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 Pair = tuple[Array, Array]
-AnyOperator = TypeVar("AnyOperator", bound=Operator | Unpool)
 
 
 class _AdaptiveOptions(TypedDict, total=False):
@@ -48,11 +42,13 @@ class _AvgOptions(_Options, total=False):
 _operators: dict[object, Any] = {}
 
 
-def _operator(make: Callable[..., AnyOperator], arguments: tuple[object, ...], options: Any) -> AnyOperator:
+def _operator[AnyOperator: Operator | Unpool](
+    make: Callable[..., AnyOperator], arguments: tuple[object, ...], options: Any
+) -> AnyOperator:
     """Operators are kept, with their plans. Unlike a tuple, a pickle takes lists and tells 2.0 from 2."""
     try:
         key = make, pickle.dumps((arguments, options))
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except pickle.PicklingError, TypeError, AttributeError:
         return make(*arguments, **options)
     op: AnyOperator | None = _operators.get(key)
     if op is None:

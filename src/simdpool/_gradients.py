@@ -1,7 +1,5 @@
 """Backward passes and unpooling: a scatter for max and min, and for sums a pooling the other way."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math

@@ -1,7 +1,5 @@
 """The registry of microkernels, and which of them this CPU and the current settings allow."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

@@ -1,9 +1,7 @@
 """The operators: arguments checked once, and turned into windows for each shape."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import SupportsIndex, TypeVar
+from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
@@ -15,10 +13,8 @@ from ._dtypes import supported
 from ._shortcuts import Shortcuts, add_shortcut, repeat
 from ._windows import Sliding, Windows, adaptive
 
-T = TypeVar("T")
 
-
-def _entry(value: T | tuple[T, ...], number: int) -> T:
+def _entry[T](value: T | tuple[T, ...], number: int) -> T:
     return value[number] if isinstance(value, tuple) else value
 
 

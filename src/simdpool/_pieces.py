@@ -1,7 +1,5 @@
 """One window that is too large to copy whole, such as a big-endian file's mean, pooled piece by piece."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,10 +32,10 @@ def pool_one_window(
     if not reduction.selects:
         dtype = DTYPES["f64"] if is_float(dtype) else sum_dtype(dtype)
     pieces: Any = np.nditer(
-        cells,
+        [cells],
         ["external_loop", "buffered", "zerosize_ok"],
-        ["readonly", "aligned"],
-        op_dtypes=dtype,
+        [["readonly", "aligned"]],
+        op_dtypes=[dtype],
         order="C" if outputs[1:] else "K",
         buffersize=max(piece_bytes // dtype.itemsize, 2),
     )

@@ -1,7 +1,5 @@
 """An operator applied to one shape and dtype: what to compute, with no word on memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Remembers the calls that one plan did, so that C can repeat them with no more Python."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any

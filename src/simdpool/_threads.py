@@ -1,10 +1,7 @@
 """How many threads a call may use."""
 
-from __future__ import annotations
-
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import SupportsIndex
@@ -25,7 +22,7 @@ def _from_environment() -> int:
     text = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if text.isdecimal() and int(text) > 0:
         return _checked(int(text))
-    return _checked(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    return _checked(os.process_cpu_count() or 1)
 
 
 # Each count is in a list of one, so that a call finds it with a single lookup.

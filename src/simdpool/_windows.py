@@ -1,7 +1,5 @@
 """The windows along one axis. Positions count cells of that axis."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

@@ -3,8 +3,6 @@
 Pass them as `onnx.reference.ReferenceEvaluator(model, new_ops=list(OPS))`.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

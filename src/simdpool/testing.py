@@ -1,7 +1,5 @@
 """Steers the planner, so that tests and benchmarks can reach every strategy."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 
 from . import _isa

@@ -1,7 +1,5 @@
 """Which reducer a pass uses, in which types, and with which parameters."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

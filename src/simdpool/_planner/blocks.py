@@ -1,7 +1,5 @@
 """Gradients of 2x2 and 3x3 windows at stride 2, which kernels write in blocks of 2 x 2 cells."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

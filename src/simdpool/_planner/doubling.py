@@ -3,8 +3,6 @@
 The rows lie end to end with their padding, so a pass is one long run over all of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The last pass of a sum whose kernels cannot divide, clamp and round by themselves."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -4,8 +4,6 @@ Ties go to the first cell in row-major order, so the kernels' innermost taps run
 axis, wherever that lies in memory. When the axes go one by one, later passes compare the indices.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -91,7 +89,7 @@ class _Pass:
         positions: Sequence[int],
     ) -> None:
         self.program, self.source, self.target, self.relative = program, source, target, numbering.relative
-        everything = list(map(Axis, windows, source.strides, target.strides, numbering.weights))
+        everything = list(map(Axis, windows, source.strides, target.strides, numbering.weights, strict=True))
         self.axes = [everything[position] for position in positions] or [Axis(unpooled(1), 0, 0)]
         rest = [axis for position, axis in enumerate(everything) if position not in positions]
         self.loops, self.channels = with_run([(w.outputs, a, b, 0) for w, a, b, _ in rest])

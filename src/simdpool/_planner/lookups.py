@@ -1,7 +1,5 @@
 """The tables of the gather kernels: which input lane each output lane takes, tap by tap."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Arrays and loops as the planner sees them. Offsets and strides count elements."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from operator import itemgetter

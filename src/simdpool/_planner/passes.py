@@ -1,7 +1,5 @@
 """One pass over a tile: its geometry, and a method that adds the call of each kernel family."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Whole plans, cached. Strides count elements, and `order` lists the axes from the slowest in memory."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import math

@@ -1,11 +1,9 @@
 """Collects kernel calls, checks that each stays inside its buffers, and lays them out for C."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, cast
 
 from numpy.typing import NDArray
 
@@ -18,8 +16,6 @@ BYTES_PER_THREAD = 96 * 1024
 # ...and less than this before a sleeping one could wake.
 BYTES_WORTH_WAKING = 2**21
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _NO_OPERAND = (NO_BUFFER, 0, 0)
 _NO_NEST = (0, ffi.NULL)
@@ -80,7 +76,9 @@ class Program:
         # For each operand: its buffer, and its first and stop in bytes from the tile's start.
         self._touched: list[tuple[int, int, int]] = []
 
-    def reuse(self, add_steps: Callable[Concatenate[Program, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def reuse[**P, T](
+        self, add_steps: Callable[Concatenate[Program, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """Calls `add_steps`, or copies the steps of an equal call: regions often differ in one pass only."""
         call = self._scratch_used, add_steps, args, kwargs
         for earlier, result, steps, touched, scratch_used in self._reusable:

@@ -3,8 +3,6 @@
 Each returns the view that it wrote, or None if it cannot do the job, or should not and is not `forced`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

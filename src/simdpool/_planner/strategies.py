@@ -1,7 +1,5 @@
 """Chooses how to pool one tile: in one pass if a kernel suits it, else by passes through scratch."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Container, Sequence
 

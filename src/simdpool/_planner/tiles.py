@@ -1,7 +1,5 @@
 """Cuts a problem into tiles that fit a cache, and groups the tiles that differ only in where they lie."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -147,7 +145,7 @@ class Region(NamedTuple):
 
 
 def regions(axes: Sequence[Axis], shape: Sequence[int]) -> Iterator[Region]:
-    for parts in itertools.product(*map(_alike_tiles, axes, shape)):
+    for parts in itertools.product(*map(_alike_tiles, axes, shape, strict=True)):
         windows, sources, targets, indices, loops = zip(*parts) if parts else ((),) * 5
         yield Region(
             windows, sum(sources), sum(targets), sum(indices), [loop for loop in loops if loop[0] > 1]

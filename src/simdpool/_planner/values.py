@@ -1,7 +1,5 @@
 """The steps that give one tile its values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from .._dtypes import DTYPES, is_float

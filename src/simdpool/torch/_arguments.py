@@ -4,8 +4,6 @@ Each translation raises `ValueError` for a call that is left to PyTorch, either 
 (and should say so in its own words) or because its result is a quirk that simdpool does not share.
 """
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any
 

@@ -4,8 +4,6 @@ An ordinary backward pass runs on simdpool's kernels. One that is itself differe
 is spelled in PyTorch's operators, which gives derivatives of every order.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch
@@ -21,7 +19,7 @@ def is_recorded(tensor: Tensor) -> bool:
 
 
 def record(function: type[Function], *arguments: object) -> Any:
-    return function.apply(*arguments)  # type: ignore[no-untyped-call]
+    return function.apply(*arguments)
 
 
 class Maximum(Function):

@@ -1,7 +1,5 @@
 """One pooling call worked out for one layout, and run on tensors. Autograd plays no part here."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

@@ -4,8 +4,6 @@ The public operators reach the same plans through NumPy views. Between two convo
 making and checking those views takes as long as pooling a megabyte.
 """
 
-from __future__ import annotations
-
 import functools
 
 import torch

@@ -1,10 +1,8 @@
 """`torch.nn.functional`'s pooling functions: one class per signature, one instance per rank."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, Literal, TypeVar, overload
+from typing import Any, ClassVar, Literal, overload
 
 import torch
 from torch import Tensor
@@ -16,12 +14,11 @@ from ._tensors import Layout, cached_layout, is_plain
 
 Size = int | Sequence[int]
 OutputSize = int | Sequence[int | None]
-Call = TypeVar("Call", Pooling, Unpooling)
 
 _HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 
-class _Function(Generic[Call]):
+class _Function[Call: (Pooling, Unpooling)]:
     """Stands in for one PyTorch function, and passes on to it whatever simdpool should not run."""
 
     _family: ClassVar[str]
@@ -54,7 +51,7 @@ class _Function(Generic[Call]):
         try:
             _arguments.check_input(shape, dtype, self._rank)
             return self._translate(cached_layout(shape, strides, dtype), arguments)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
 
     def _translate(self, source: Layout, arguments: tuple[Any, ...]) -> Call:

@@ -1,15 +1,11 @@
 """`torch.nn`'s pooling modules with their `forward` on simdpool, and the switch from one to the other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
 from . import _functional
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 class _Accelerated(nn.Module):
@@ -137,7 +133,7 @@ _ORIGINALS: dict[type[nn.Module], type[nn.Module]] = {
 _REPLACEMENTS = {original: module for module, original in _ORIGINALS.items()}
 
 
-def accelerate(model: Model) -> Model:
+def accelerate[Model: nn.Module](model: Model) -> Model:
     """Switch every pooling module of `model` to simdpool, in place, and return `model`.
 
     Each module stays the same object, so its hooks and every reference to it hold. Subclasses of PyTorch's

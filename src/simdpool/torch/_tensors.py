@@ -1,7 +1,5 @@
 """Which tensors are ordinary memory, and how to see that memory as a NumPy array."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 from typing import Any

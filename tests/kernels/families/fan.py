@@ -31,7 +31,7 @@ def regular(kernel, rows, count, run):
 
 def walk(cells, size, input_run, output_run, dice, even=False):
     """Over so many cells. The last of them may lie in no window, and the last window in no cell."""
-    before = dice.between(0, size) & ~even
+    before = dice.between(0, size) & ~int(even)
     windows = max((before + cells + 1) // 2 + dice.pick(0, -1, 0, -2, 1), 1)
     strides = {"input_stride": input_run, "output_stride": output_run}
     return {"inputs": windows, "outputs": cells, "before": before, **strides}
