@@ -90,8 +90,9 @@ INLINE vec halves_odd_32(vec a, vec b) { return of_f32(_mm256_shuffle_ps(as_f32(
 INLINE vec halves_even_64(vec a, vec b) { return _mm256_unpacklo_epi64(a, b); }
 INLINE vec halves_odd_64(vec a, vec b) { return _mm256_unpackhi_epi64(a, b); }
 
-INLINE __m128i lower(vec v) { return _mm256_castsi256_si128(v); }
-INLINE vec of_lower(__m128i v) { return _mm256_castsi128_si256(v); }
+// With the intrinsics' casts, gcc would not make a load or a store part of a conversion.
+INLINE __m128i lower(vec v) { return (__m128i) {v[0], v[1]}; }
+INLINE vec of_lower(__m128i v) { return (vec) {v[0], v[1], 0, 0}; }
 INLINE vec v_u8_to_s16(vec v) { return _mm256_cvtepu8_epi16(lower(v)); }
 INLINE vec v_s8_to_s16(vec v) { return _mm256_cvtepi8_epi16(lower(v)); }
 INLINE vec v_u16_to_s32(vec v) { return _mm256_cvtepu16_epi32(lower(v)); }
@@ -190,37 +191,59 @@ INLINE void v_store_some(void* p, vec v, size_t bytes, size_t most) {
   store_words(p, (two_words) lower(v), bytes, most);
 }
 
-INLINE vec v_select_8(mask8 m, vec a, vec b) { return _mm256_blendv_epi8(b, a, m); }
-INLINE vec v_even_8(vec a, vec b) { return halves_even_8(a, b); }
-INLINE vec v_odd_8(vec a, vec b) { return halves_odd_8(a, b); }
+// gcc would turn the intrinsic into a comparison first, not knowing that each lane of the mask is uniform.
+INLINE vec blend(vec m, vec a, vec b) {
+  vec result;
+  __asm__("vpblendvb %3, %2, %1, %0" : "=x"(result) : "x"(b), "xm"(a), "x"(m));
+  return result;
+}
+
+INLINE vec v_select_8(mask8 m, vec a, vec b) { return blend(m, a, b); }
+// In each half: the even lanes, then the odd ones.
+INLINE vec dealt_8(vec v) {
+  return _mm256_shuffle_epi8(v, _mm256_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15));
+}
+INLINE vec v_even_8(vec a, vec b) { return halves_even_64(dealt_8(a), dealt_8(b)); }
+INLINE vec v_odd_8(vec a, vec b) { return halves_odd_64(dealt_8(a), dealt_8(b)); }
 INLINE vec v_in_order_8(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_8(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 15); }
-INLINE vec v_narrow_16(vec v) { return v_in_order_8(halves_even_8(v, v)); }
+INLINE vec v_narrow_16(vec v) {
+  v = dealt_8(v);
+  return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
+}
 
-INLINE vec v_select_16(mask16 m, vec a, vec b) { return _mm256_blendv_epi8(b, a, m); }
-INLINE vec v_even_16(vec a, vec b) { return halves_even_16(a, b); }
-INLINE vec v_odd_16(vec a, vec b) { return halves_odd_16(a, b); }
+INLINE vec v_select_16(mask16 m, vec a, vec b) { return blend(m, a, b); }
+// In each half: the even lanes, then the odd ones.
+INLINE vec dealt_16(vec v) {
+  return _mm256_shuffle_epi8(v, _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+}
+INLINE vec v_even_16(vec a, vec b) { return halves_even_64(dealt_16(a), dealt_16(b)); }
+INLINE vec v_odd_16(vec a, vec b) { return halves_odd_64(dealt_16(a), dealt_16(b)); }
 INLINE vec v_in_order_16(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_16(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 14); }
-INLINE vec v_narrow_32(vec v) { return v_in_order_16(halves_even_16(v, v)); }
+INLINE vec v_narrow_32(vec v) {
+  v = dealt_16(v);
+  return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
+}
 
-INLINE vec v_select_32(mask32 m, vec a, vec b) { return _mm256_blendv_epi8(b, a, m); }
+INLINE vec v_select_32(mask32 m, vec a, vec b) { return blend(m, a, b); }
 INLINE vec v_even_32(vec a, vec b) { return halves_even_32(a, b); }
 INLINE vec v_odd_32(vec a, vec b) { return halves_odd_32(a, b); }
 INLINE vec v_in_order_32(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_32(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 12); }
 INLINE vec v_narrow_64(vec v) { return v_in_order_32(halves_even_32(v, v)); }
 
-INLINE vec v_select_64(mask64 m, vec a, vec b) { return _mm256_blendv_epi8(b, a, m); }
+INLINE vec v_select_64(mask64 m, vec a, vec b) { return blend(m, a, b); }
 INLINE vec v_even_64(vec a, vec b) { return halves_even_64(a, b); }
 INLINE vec v_odd_64(vec a, vec b) { return halves_odd_64(a, b); }
 INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_64(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 8); }
 
 INLINE mask16 m_equal_16(vec a, vec b) { return _mm256_cmpeq_epi16(a, b); }
-INLINE mask32 m_equal_where_32(mask32 m, vec a, vec b) { return m & _mm256_cmpeq_epi32(a, b); }
-INLINE vec v_add_where_32(mask32 m, vec a, vec b) { return v_add_32(a, m & b); }
+INLINE mask32 m_equal_32(vec a, vec b) { return _mm256_cmpeq_epi32(a, b); }
 INLINE vec v_add_where_f32(mask32 m, vec a, vec b) { return v_add_f32(a, m & b); }
+INLINE vec v_add_pairs_s16(vec v) { return _mm256_madd_epi16(v, v_splat_16(1)); }
+INLINE vec v_add_pairs_u16(vec v) { return v_add_32(v_and(v, v_splat_32(0xffff)), v_shift_right_32(v, 16)); }
 INLINE vec v_zip_low_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x20); }
 INLINE vec v_zip_high_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x31); }
 INLINE mask32 m_greater_s32(vec a, vec b) { return _mm256_cmpgt_epi32(a, b); }

@@ -4104,6 +4104,9 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
   return acc;
 }
 
+// Loads 16 elements, and adds up each two.
+INLINE vec u16_sum_load_pairs(const uint16_t* p) { return v_s32_to_f32(v_add_pairs_u16(v_load_all(p, sizeof(vec)))); }
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -4353,6 +4356,12 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 8), identity);
         const uint16_t* p = row;
+        for (; p < row + whole - 8; p += 16) {
+          acc0 = u16_sum_fold(acc0, u16_sum_load_pairs(p + 0 * step));
+          acc1 = u16_sum_fold(acc1, u16_sum_load_pairs(p + 1 * step));
+          acc2 = u16_sum_fold(acc2, u16_sum_load_pairs(p + 2 * step));
+          acc3 = u16_sum_fold(acc3, u16_sum_load_pairs(p + 3 * step));
+        }
         for (; p < row + whole; p += 8) {
           acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 8));
           acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 8));
@@ -4395,11 +4404,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
       } else {
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
-          const vec v0 = u16_sum_load(&state, p + 0, 8);
-          const vec v1 = u16_sum_load(&state, p + 8, 8);
-          const vec v2 = u16_sum_load(&state, p + 16, 8);
-          const vec v3 = u16_sum_load(&state, p + 24, 8);
-          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_load_pairs(p), u16_sum_load_pairs(p + 16)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 8));
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
@@ -4558,11 +4563,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
-          const vec v0 = u16_sum_load(&state, p + 0, 8);
-          const vec v1 = u16_sum_load(&state, p + 8, 8);
-          const vec v2 = u16_sum_load(&state, p + 16, 8);
-          const vec v3 = u16_sum_load(&state, p + 24, 8);
-          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_load_pairs(p), u16_sum_load_pairs(p + 16)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 8));
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
@@ -5288,19 +5289,19 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
         p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = u16_sum_load(&state, p, 8);
-          vec high = u16_sum_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
-        const vec result = u16_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         u16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 16;
+        const vec result = pairs0;
+        u16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -5428,32 +5429,25 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
         p = row + opaque(4 * x);
-        vec low0, high0;
-        {
-          vec low = u16_sum_load(&state, p, 8);
-          vec high = u16_sum_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
-        vec low1, high1;
-        {
-          vec low = u16_sum_load(&state, p, 8);
-          vec high = u16_sum_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low1 = low, high1 = high;
-        }
+        vec pairs1 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u16_sum_fold(pairs1, u16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
-        const vec pairs0 = u16_sum_fold_pairs(low0, high0);
-        const vec pairs1 = u16_sum_fold_pairs(low1, high1);
         const vec result = u16_sum_fold_pairs(pairs0, pairs1);
         u16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
+        vec pairs0 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 16;
+        vec pairs1 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u16_sum_fold(pairs1, u16_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 16;
+        const vec result = u16_sum_fold_pairs(pairs0, pairs1);
+        u16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -5597,6 +5591,14 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         const uint16_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = u16_sum_load_pairs(p);
+          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+          p += 16;
+          const vec result = pairs0;
+          u16_sum_store(&state, output, out, result, room);
+          continue;
+        }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
           prefetch_after(p);
@@ -5632,19 +5634,19 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
         p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u16_sum_load(&state, p, 8);
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 8));
-          vec high = u16_sum_load(&state, p + 8, 8);
-          high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
         p += 16;
-        const vec result = u16_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         u16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+        p += 16;
+        const vec result = pairs0;
+        u16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -5915,6 +5917,9 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
   return acc;
 }
 
+// Loads 16 elements, and adds up each two.
+INLINE vec s16_sum_load_pairs(const int16_t* p) { return v_s32_to_f32(v_add_pairs_s16(v_load_all(p, sizeof(vec)))); }
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -6164,6 +6169,12 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
         vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 8), identity);
         vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 8), identity);
         const int16_t* p = row;
+        for (; p < row + whole - 8; p += 16) {
+          acc0 = s16_sum_fold(acc0, s16_sum_load_pairs(p + 0 * step));
+          acc1 = s16_sum_fold(acc1, s16_sum_load_pairs(p + 1 * step));
+          acc2 = s16_sum_fold(acc2, s16_sum_load_pairs(p + 2 * step));
+          acc3 = s16_sum_fold(acc3, s16_sum_load_pairs(p + 3 * step));
+        }
         for (; p < row + whole; p += 8) {
           acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 8));
           acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 8));
@@ -6206,11 +6217,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
       } else {
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
-          const vec v0 = s16_sum_load(&state, p + 0, 8);
-          const vec v1 = s16_sum_load(&state, p + 8, 8);
-          const vec v2 = s16_sum_load(&state, p + 16, 8);
-          const vec v3 = s16_sum_load(&state, p + 24, 8);
-          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_load_pairs(p), s16_sum_load_pairs(p + 16)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 8));
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
@@ -6369,11 +6376,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
-          const vec v0 = s16_sum_load(&state, p + 0, 8);
-          const vec v1 = s16_sum_load(&state, p + 8, 8);
-          const vec v2 = s16_sum_load(&state, p + 16, 8);
-          const vec v3 = s16_sum_load(&state, p + 24, 8);
-          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_load_pairs(p), s16_sum_load_pairs(p + 16)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 8));
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
@@ -7099,19 +7102,19 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
         p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = s16_sum_load(&state, p, 8);
-          vec high = s16_sum_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
-        const vec result = s16_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         s16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 16;
+        const vec result = pairs0;
+        s16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -7239,32 +7242,25 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
         p = row + opaque(4 * x);
-        vec low0, high0;
-        {
-          vec low = s16_sum_load(&state, p, 8);
-          vec high = s16_sum_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
-        vec low1, high1;
-        {
-          vec low = s16_sum_load(&state, p, 8);
-          vec high = s16_sum_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low1 = low, high1 = high;
-        }
+        vec pairs1 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s16_sum_fold(pairs1, s16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
-        const vec pairs0 = s16_sum_fold_pairs(low0, high0);
-        const vec pairs1 = s16_sum_fold_pairs(low1, high1);
         const vec result = s16_sum_fold_pairs(pairs0, pairs1);
         s16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
+        vec pairs0 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 16;
+        vec pairs1 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s16_sum_fold(pairs1, s16_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 16;
+        const vec result = s16_sum_fold_pairs(pairs0, pairs1);
+        s16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -7408,6 +7404,14 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         const int16_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = s16_sum_load_pairs(p);
+          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
+          p += 16;
+          const vec result = pairs0;
+          s16_sum_store(&state, output, out, result, room);
+          continue;
+        }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
           prefetch_after(p);
@@ -7443,19 +7447,19 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
         p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s16_sum_load(&state, p, 8);
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 8));
-          vec high = s16_sum_load(&state, p + 8, 8);
-          high = s16_sum_fold(high, s16_sum_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
         p += 16;
-        const vec result = s16_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         s16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = s16_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
+        p += 16;
+        const vec result = pairs0;
+        s16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {

@@ -237,8 +237,6 @@ INLINE vec v_fma_f64(vec a, vec b, vec c) { return (vec) vfmaq_f64((float64x2_t)
 INLINE mask64 m_greater_f64(vec a, vec b) { return (vec) vcgtq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_nan_f64(vec v) { return ~(vec) vceqq_f64((float64x2_t) v, (float64x2_t) v); }
 
-INLINE mask32 m_equal_where_32(mask32 m, vec a, vec b) { return m & m_equal_32(a, b); }
-INLINE vec v_add_where_32(mask32 m, vec a, vec b) { return v_add_32(a, m & b); }
 INLINE vec v_add_where_f32(mask32 m, vec a, vec b) { return v_add_f32(a, m & b); }
 
 INLINE vec v_s32_to_f32(vec v) { return (vec) vcvtq_f32_s32((int32x4_t) v); }
