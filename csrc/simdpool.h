@@ -201,6 +201,7 @@ struct simdpool_gather {
   const void* tables;
   ptrdiff_t apart;        // from the first of a block's input vectors to the second
   ptrdiff_t index_bytes;  // arggather: 1, 2, 4 or 8
+  bool unzips;            // arggather: whether each block's lookups are just the even lanes and the odd ones
 };
 
 // argspans: spans over each cross run in turn; also writes each winner's index to extra_output.

@@ -239,8 +239,10 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = u8_max_fold(acc[0], u8_max_load(&state, p, 32));
           acc[1] = u8_max_fold(acc[1], u8_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
           acc[2] = u8_max_fold(acc[2], u8_max_load(&state, p + in2, 32));
           acc[3] = u8_max_fold(acc[3], u8_max_load(&state, p + in3, 32));
         }
@@ -2191,8 +2193,10 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = s8_max_fold(acc[0], s8_max_load(&state, p, 32));
           acc[1] = s8_max_fold(acc[1], s8_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
           acc[2] = s8_max_fold(acc[2], s8_max_load(&state, p + in2, 32));
           acc[3] = s8_max_fold(acc[3], s8_max_load(&state, p + in3, 32));
         }
@@ -4143,8 +4147,10 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = u16_max_fold(acc[0], u16_max_load(&state, p, 16));
           acc[1] = u16_max_fold(acc[1], u16_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
           acc[2] = u16_max_fold(acc[2], u16_max_load(&state, p + in2, 16));
           acc[3] = u16_max_fold(acc[3], u16_max_load(&state, p + in3, 16));
         }
@@ -6095,8 +6101,10 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = s16_max_fold(acc[0], s16_max_load(&state, p, 16));
           acc[1] = s16_max_fold(acc[1], s16_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
           acc[2] = s16_max_fold(acc[2], s16_max_load(&state, p + in2, 16));
           acc[3] = s16_max_fold(acc[3], s16_max_load(&state, p + in3, 16));
         }
@@ -8066,8 +8074,10 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 16));
           acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
           acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 16));
           acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 16));
         }
@@ -10037,8 +10047,10 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 16));
           acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
           acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 16));
           acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 16));
         }
@@ -11989,8 +12001,10 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f32_max_fold(acc[0], f32_max_load(&state, p, 8));
           acc[1] = f32_max_fold(acc[1], f32_max_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = f32_max_fold(acc[2], f32_max_load(&state, p + in2, 8));
           acc[3] = f32_max_fold(acc[3], f32_max_load(&state, p + in3, 8));
         }
@@ -13941,8 +13955,10 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f64_max_fold(acc[0], f64_max_load(&state, p, 4));
           acc[1] = f64_max_fold(acc[1], f64_max_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = f64_max_fold(acc[2], f64_max_load(&state, p + in2, 4));
           acc[3] = f64_max_fold(acc[3], f64_max_load(&state, p + in3, 4));
         }
@@ -15890,8 +15906,10 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f32_hastymax_fold(acc[0], f32_hastymax_load(&state, p, 8));
           acc[1] = f32_hastymax_fold(acc[1], f32_hastymax_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = f32_hastymax_fold(acc[2], f32_hastymax_load(&state, p + in2, 8));
           acc[3] = f32_hastymax_fold(acc[3], f32_hastymax_load(&state, p + in3, 8));
         }
@@ -17844,8 +17862,10 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = x8_max_fold(acc[0], x8_max_load(&state, p, 32));
           acc[1] = x8_max_fold(acc[1], x8_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
           acc[2] = x8_max_fold(acc[2], x8_max_load(&state, p + in2, 32));
           acc[3] = x8_max_fold(acc[3], x8_max_load(&state, p + in3, 32));
         }
@@ -19798,8 +19818,10 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = x16_max_fold(acc[0], x16_max_load(&state, p, 16));
           acc[1] = x16_max_fold(acc[1], x16_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
           acc[2] = x16_max_fold(acc[2], x16_max_load(&state, p + in2, 16));
           acc[3] = x16_max_fold(acc[3], x16_max_load(&state, p + in3, 16));
         }
@@ -21774,8 +21796,10 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = k16_max_fold(acc[0], k16_max_load(&state, p, 16));
           acc[1] = k16_max_fold(acc[1], k16_max_load(&state, p + in1, 16));
+          prefetch_after(p + in2);
           acc[2] = k16_max_fold(acc[2], k16_max_load(&state, p + in2, 16));
           acc[3] = k16_max_fold(acc[3], k16_max_load(&state, p + in3, 16));
         }
@@ -23750,8 +23774,10 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = k32_max_fold(acc[0], k32_max_load(&state, p, 8));
           acc[1] = k32_max_fold(acc[1], k32_max_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = k32_max_fold(acc[2], k32_max_load(&state, p + in2, 8));
           acc[3] = k32_max_fold(acc[3], k32_max_load(&state, p + in3, 8));
         }
@@ -25726,8 +25752,10 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = k64_max_fold(acc[0], k64_max_load(&state, p, 4));
           acc[1] = k64_max_fold(acc[1], k64_max_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = k64_max_fold(acc[2], k64_max_load(&state, p + in2, 4));
           acc[3] = k64_max_fold(acc[3], k64_max_load(&state, p + in3, 4));
         }

@@ -239,8 +239,10 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f32_min_fold(acc[0], f32_min_load(&state, p, 8));
           acc[1] = f32_min_fold(acc[1], f32_min_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = f32_min_fold(acc[2], f32_min_load(&state, p + in2, 8));
           acc[3] = f32_min_fold(acc[3], f32_min_load(&state, p + in3, 8));
         }
@@ -2191,8 +2193,10 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f64_min_fold(acc[0], f64_min_load(&state, p, 4));
           acc[1] = f64_min_fold(acc[1], f64_min_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = f64_min_fold(acc[2], f64_min_load(&state, p + in2, 4));
           acc[3] = f64_min_fold(acc[3], f64_min_load(&state, p + in3, 4));
         }
@@ -4140,8 +4144,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f32_hastymin_fold(acc[0], f32_hastymin_load(&state, p, 8));
           acc[1] = f32_hastymin_fold(acc[1], f32_hastymin_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = f32_hastymin_fold(acc[2], f32_hastymin_load(&state, p + in2, 8));
           acc[3] = f32_hastymin_fold(acc[3], f32_hastymin_load(&state, p + in3, 8));
         }

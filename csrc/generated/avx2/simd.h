@@ -191,14 +191,19 @@ INLINE void v_store_some(void* p, vec v, size_t bytes, size_t most) {
   store_words(p, (two_words) lower(v), bytes, most);
 }
 
-// gcc would turn the intrinsic into a comparison first, not knowing that each lane of the mask is uniform.
-INLINE vec blend(vec m, vec a, vec b) {
+// Each lane from `a` if its top bit in `m` is set, else from `b`. With the intrinsics, gcc 12 compares first.
+INLINE vec blend_8(vec m, vec a, vec b) {
   vec result;
   __asm__("vpblendvb %3, %2, %1, %0" : "=x"(result) : "x"(b), "xm"(a), "x"(m));
   return result;
 }
+INLINE vec blend_32(vec m, vec a, vec b) {
+  vec result;
+  __asm__("vblendvps %3, %2, %1, %0" : "=x"(result) : "x"(b), "xm"(a), "x"(m));
+  return result;
+}
 
-INLINE vec v_select_8(mask8 m, vec a, vec b) { return blend(m, a, b); }
+INLINE vec v_select_8(mask8 m, vec a, vec b) { return blend_8(m, a, b); }
 // In each half: the even lanes, then the odd ones.
 INLINE vec dealt_8(vec v) {
   return _mm256_shuffle_epi8(v, _mm256_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15));
@@ -212,7 +217,7 @@ INLINE vec v_narrow_16(vec v) {
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
-INLINE vec v_select_16(mask16 m, vec a, vec b) { return blend(m, a, b); }
+INLINE vec v_select_16(mask16 m, vec a, vec b) { return blend_8(m, a, b); }
 // In each half: the even lanes, then the odd ones.
 INLINE vec dealt_16(vec v) {
   return _mm256_shuffle_epi8(v, _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
@@ -226,14 +231,14 @@ INLINE vec v_narrow_32(vec v) {
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
-INLINE vec v_select_32(mask32 m, vec a, vec b) { return blend(m, a, b); }
+INLINE vec v_select_32(mask32 m, vec a, vec b) { return blend_8(m, a, b); }
 INLINE vec v_even_32(vec a, vec b) { return halves_even_32(a, b); }
 INLINE vec v_odd_32(vec a, vec b) { return halves_odd_32(a, b); }
 INLINE vec v_in_order_32(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_32(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 12); }
 INLINE vec v_narrow_64(vec v) { return v_in_order_32(halves_even_32(v, v)); }
 
-INLINE vec v_select_64(mask64 m, vec a, vec b) { return blend(m, a, b); }
+INLINE vec v_select_64(mask64 m, vec a, vec b) { return blend_8(m, a, b); }
 INLINE vec v_even_64(vec a, vec b) { return halves_even_64(a, b); }
 INLINE vec v_odd_64(vec a, vec b) { return halves_odd_64(a, b); }
 INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
@@ -243,7 +248,7 @@ INLINE mask16 m_equal_16(vec a, vec b) { return _mm256_cmpeq_epi16(a, b); }
 INLINE mask32 m_equal_32(vec a, vec b) { return _mm256_cmpeq_epi32(a, b); }
 INLINE vec v_add_where_f32(mask32 m, vec a, vec b) { return v_add_f32(a, m & b); }
 INLINE vec v_add_pairs_s16(vec v) { return _mm256_madd_epi16(v, v_splat_16(1)); }
-INLINE vec v_add_pairs_u16(vec v) { return v_add_32(v_and(v, v_splat_32(0xffff)), v_shift_right_32(v, 16)); }
+INLINE vec v_add_pairs_u16(vec v) { return v_add_32(v_add_pairs_s16(v_xor(v, v_splat_16(0x8000))), v_splat_32(0x10000)); }
 INLINE vec v_zip_low_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x20); }
 INLINE vec v_zip_high_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x31); }
 INLINE mask32 m_greater_s32(vec a, vec b) { return _mm256_cmpgt_epi32(a, b); }
@@ -267,16 +272,16 @@ INLINE vec v_min_f64(vec a, vec b) { return of_f64(_mm256_min_pd(as_f64(a), as_f
 INLINE vec lookup_in_one(vec v, vec table) {
   const vec low = _mm256_shuffle_epi8(_mm256_permute2x128_si256(v, v, 0x00), table);
   const vec high = _mm256_shuffle_epi8(_mm256_permute2x128_si256(v, v, 0x11), table);
-  return _mm256_blendv_epi8(low, high, v_shift_left_16(table, 3));
+  return blend_8(v_shift_left_16(table, 3), high, low);
 }
 
 INLINE vec v_lookup_8(vec a, vec b, vec table) {
-  return _mm256_blendv_epi8(lookup_in_one(a, table), lookup_in_one(b, table), v_shift_left_16(table, 2));
+  return blend_8(v_shift_left_16(table, 2), lookup_in_one(b, table), lookup_in_one(a, table));
 }
 
 INLINE vec v_lookup_32(vec a, vec b, vec table) {
   const vec from_a = _mm256_permutevar8x32_epi32(a, table), from_b = _mm256_permutevar8x32_epi32(b, table);
-  return of_f32(_mm256_blendv_ps(as_f32(from_a), as_f32(from_b), as_f32(v_shift_left_32(table, 28))));
+  return blend_32(v_shift_left_32(table, 28), from_b, from_a);
 }
 
 INLINE vec v_lookup_or_zero_8(vec a, vec b, vec table) { return v_lookup_8(a, b, table); }

@@ -66,6 +66,16 @@ INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
   return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
 }
 
+// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+INLINE bool u8_sum_is_quarter(const struct u8_sum* state, const struct simdpool_params* params UNUSED) {
+  return state->shifts;
+}
+
+INLINE vec u8_sum_quarter(const struct u8_sum* state UNUSED, const uint8_t* a, const uint8_t* b) {
+  const vec sum = v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec))));
+  return u8_sum_shifted(state, sum);
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (LIKELY(state->shifts)) {
     v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 16);
@@ -1561,6 +1571,26 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx2_u16(
   }
 }
 
+// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t u8_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
+    uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 32) {
+      const uint8_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = u8_sum_quarter(&state, p, p + below), second = u8_sum_quarter(&state, p + 32, p + below + 32);
+      v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
+    }
+  }
+  return done;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1625,6 +1655,11 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
@@ -2255,6 +2290,16 @@ INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_
 // down differ only for a tie, and then one result is even.
 INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
   return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
+// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+INLINE bool s8_sum_is_quarter(const struct s8_sum* state, const struct simdpool_params* params UNUSED) {
+  return state->shifts;
+}
+
+INLINE vec s8_sum_quarter(const struct s8_sum* state UNUSED, const int8_t* a, const int8_t* b) {
+  const vec sum = v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec))));
+  return s8_sum_shifted(state, sum);
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -3753,6 +3798,26 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx2_u16(
   }
 }
 
+// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t s8_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
+    int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 32) {
+      const int8_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = s8_sum_quarter(&state, p, p + below), second = s8_sum_quarter(&state, p + 32, p + below + 32);
+      v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
+    }
+  }
+  return done;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3817,6 +3882,11 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
@@ -4109,6 +4179,17 @@ INLINE vec u16_sum_load_pairs(const uint16_t* p) { return v_s32_to_f32(v_add_pai
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
+
+// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+INLINE bool u16_sum_is_quarter(const struct u16_sum* state, const struct simdpool_params* params UNUSED) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+}
+
+INLINE vec u16_sum_quarter(const struct u16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
+  const vec sum = v_add_32(v_add_pairs_u16(v_load_all(a, sizeof(vec))), v_add_pairs_u16(v_load_all(b, sizeof(vec))));
+  const vec one = v_splat_32(1), odd = v_and(v_shift_right_32(sum, 2), one);
+  return v_shift_right_32(v_add_32(v_add_32(sum, one), odd), 2);
+}
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
@@ -5566,6 +5647,26 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
+// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t u16_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
+    uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 16) {
+      const uint16_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = u16_sum_quarter(&state, p, p + below), second = u16_sum_quarter(&state, p + 16, p + below + 16);
+      v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
+    }
+  }
+  return done;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -5630,6 +5731,11 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(u16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = u16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
@@ -5922,6 +6028,17 @@ INLINE vec s16_sum_load_pairs(const int16_t* p) { return v_s32_to_f32(v_add_pair
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
+
+// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+INLINE bool s16_sum_is_quarter(const struct s16_sum* state, const struct simdpool_params* params UNUSED) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+}
+
+INLINE vec s16_sum_quarter(const struct s16_sum* state UNUSED, const int16_t* a, const int16_t* b) {
+  const vec sum = v_add_32(v_add_pairs_s16(v_load_all(a, sizeof(vec))), v_add_pairs_s16(v_load_all(b, sizeof(vec))));
+  const vec one = v_splat_32(1), odd = v_and(v_shift_right_32(sum, 2), one);
+  return v_shift_right_32(v_add_32(v_add_32(sum, one), odd), 2);
+}
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
@@ -7379,6 +7496,26 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
+// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t s16_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const int16_t* row, const int16_t* safe,
+    int16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 16) {
+      const int16_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = s16_sum_quarter(&state, p, p + below), second = s16_sum_quarter(&state, p + 16, p + below + 16);
+      v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
+    }
+  }
+  return done;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -7443,6 +7580,11 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(s16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = s16_sum_quarters(&args->unzip, params, row, safe, (int16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const int16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
@@ -12578,8 +12720,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 8));
           acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 8));
           acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 8));
         }
@@ -12802,8 +12946,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
           const float* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            prefetch_after(p);
             acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, 8));
             acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + in1, 8));
+            prefetch_after(p + in2);
             acc[2] = f32_sum_fold(acc[2], f32_sum_load(&state, p + in2, 8));
             acc[3] = f32_sum_fold(acc[3], f32_sum_load(&state, p + in3, 8));
           }
@@ -15223,8 +15369,10 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, 4));
           acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = f64_sum_fold(acc[2], f64_sum_load(&state, p + in2, 4));
           acc[3] = f64_sum_fold(acc[3], f64_sum_load(&state, p + in3, 4));
         }
@@ -18112,8 +18260,10 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, 4));
           acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = s64_sum_fold(acc[2], s64_sum_load(&state, p + in2, 4));
           acc[3] = s64_sum_fold(acc[3], s64_sum_load(&state, p + in3, 4));
         }
@@ -19152,8 +19302,10 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, 4));
           acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = s64half_sum_fold(acc[2], s64half_sum_load(&state, p + in2, 4));
           acc[3] = s64half_sum_fold(acc[3], s64half_sum_load(&state, p + in3, 4));
         }
@@ -21013,8 +21165,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 8));
           acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 8));
+          prefetch_after(p + in2);
           acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 8));
           acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 8));
         }
@@ -21237,8 +21391,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
           const float* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            prefetch_after(p);
             acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, 8));
             acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + in1, 8));
+            prefetch_after(p + in2);
             acc[2] = f32nan_sum_fold(acc[2], f32nan_sum_load(&state, p + in2, 8));
             acc[3] = f32nan_sum_fold(acc[3], f32nan_sum_load(&state, p + in3, 8));
           }
@@ -21651,8 +21807,10 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
           acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, 4));
           acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + in1, 4));
+          prefetch_after(p + in2);
           acc[2] = f64nan_sum_fold(acc[2], f64nan_sum_load(&state, p + in2, 4));
           acc[3] = f64nan_sum_fold(acc[3], f64nan_sum_load(&state, p + in3, 4));
         }

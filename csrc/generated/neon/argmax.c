@@ -314,17 +314,29 @@ void simdpool_u8_argmax_ukernel_arggather_2x2__neon_u4(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_32(v_even_32(low0, high0));
+          tap01 = v_in_order_32(v_odd_32(low0, high0));
+          tap10 = v_in_order_32(v_even_32(low1, high1));
+          tap11 = v_in_order_32(v_odd_32(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask32 wins = u8_argmax_beats(&state, v, run0);
           run0 = u8_argmax_winner(wins, v, run0);
           run0_index = v_select_32(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask32 wins = u8_argmax_beats(&state, v, run1);
           run1 = u8_argmax_winner(wins, v, run1);
           run1_index = v_select_32(wins, v_index, run1_index);
@@ -792,17 +804,29 @@ void simdpool_u16_argmax_ukernel_arggather_2x2__neon_u4(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_32(v_even_32(low0, high0));
+          tap01 = v_in_order_32(v_odd_32(low0, high0));
+          tap10 = v_in_order_32(v_even_32(low1, high1));
+          tap11 = v_in_order_32(v_odd_32(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask32 wins = u16_argmax_beats(&state, v, run0);
           run0 = u16_argmax_winner(wins, v, run0);
           run0_index = v_select_32(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask32 wins = u16_argmax_beats(&state, v, run1);
           run1 = u16_argmax_winner(wins, v, run1);
           run1_index = v_select_32(wins, v_index, run1_index);
@@ -1270,17 +1294,29 @@ void simdpool_s32_argmax_ukernel_arggather_2x2__neon_u4(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_32(v_even_32(low0, high0));
+          tap01 = v_in_order_32(v_odd_32(low0, high0));
+          tap10 = v_in_order_32(v_even_32(low1, high1));
+          tap11 = v_in_order_32(v_odd_32(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask32 wins = s32_argmax_beats(&state, v, run0);
           run0 = s32_argmax_winner(wins, v, run0);
           run0_index = v_select_32(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask32 wins = s32_argmax_beats(&state, v, run1);
           run1 = s32_argmax_winner(wins, v, run1);
           run1_index = v_select_32(wins, v_index, run1_index);
@@ -1746,17 +1782,29 @@ void simdpool_s64_argmax_ukernel_arggather_2x2__neon_u2(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_64(v_even_64(low0, high0));
+          tap01 = v_in_order_64(v_odd_64(low0, high0));
+          tap10 = v_in_order_64(v_even_64(low1, high1));
+          tap11 = v_in_order_64(v_odd_64(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask64 wins = s64_argmax_beats(&state, v, run0);
           run0 = s64_argmax_winner(wins, v, run0);
           run0_index = v_select_64(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask64 wins = s64_argmax_beats(&state, v, run1);
           run1 = s64_argmax_winner(wins, v, run1);
           run1_index = v_select_64(wins, v_index, run1_index);
@@ -2224,17 +2272,29 @@ void simdpool_f16_argmax_ukernel_arggather_2x2__neon_u4(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_32(v_even_32(low0, high0));
+          tap01 = v_in_order_32(v_odd_32(low0, high0));
+          tap10 = v_in_order_32(v_even_32(low1, high1));
+          tap11 = v_in_order_32(v_odd_32(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask32 wins = f16_argmax_beats(&state, v, run0);
           run0 = f16_argmax_winner(wins, v, run0);
           run0_index = v_select_32(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask32 wins = f16_argmax_beats(&state, v, run1);
           run1 = f16_argmax_winner(wins, v, run1);
           run1_index = v_select_32(wins, v_index, run1_index);
@@ -2702,17 +2762,29 @@ void simdpool_bf16_argmax_ukernel_arggather_2x2__neon_u4(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_32(v_even_32(low0, high0));
+          tap01 = v_in_order_32(v_odd_32(low0, high0));
+          tap10 = v_in_order_32(v_even_32(low1, high1));
+          tap11 = v_in_order_32(v_odd_32(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask32 wins = bf16_argmax_beats(&state, v, run0);
           run0 = bf16_argmax_winner(wins, v, run0);
           run0_index = v_select_32(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask32 wins = bf16_argmax_beats(&state, v, run1);
           run1 = bf16_argmax_winner(wins, v, run1);
           run1_index = v_select_32(wins, v_index, run1_index);
@@ -3180,17 +3252,29 @@ void simdpool_f32_argmax_ukernel_arggather_2x2__neon_u4(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_32(v_even_32(low0, high0));
+          tap01 = v_in_order_32(v_odd_32(low0, high0));
+          tap10 = v_in_order_32(v_even_32(low1, high1));
+          tap11 = v_in_order_32(v_odd_32(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask32 wins = f32_argmax_beats(&state, v, run0);
           run0 = f32_argmax_winner(wins, v, run0);
           run0_index = v_select_32(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask32 wins = f32_argmax_beats(&state, v, run1);
           run1 = f32_argmax_winner(wins, v, run1);
           run1_index = v_select_32(wins, v_index, run1_index);
@@ -3656,17 +3740,29 @@ void simdpool_f64_argmax_ukernel_arggather_2x2__neon_u2(
         }
         const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
         const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
+        vec tap00, tap01, tap10, tap11;
+        if (LIKELY(a.unzips)) {
+          tap00 = v_in_order_64(v_even_64(low0, high0));
+          tap01 = v_in_order_64(v_odd_64(low0, high0));
+          tap10 = v_in_order_64(v_even_64(low1, high1));
+          tap11 = v_in_order_64(v_odd_64(low1, high1));
+        } else {
+          tap00 = v_lookup_8(low0, high0, table0);
+          tap01 = v_lookup_8(low0, high0, table1);
+          tap10 = v_lookup_8(low1, high1, table0);
+          tap11 = v_lookup_8(low1, high1, table1);
+        }
         // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_8(low0, high0, table0), run0_index = index0;
+        vec run0 = tap00, run0_index = index0;
         {
-          const vec v = v_lookup_8(low0, high0, table1), v_index = index1;
+          const vec v = tap01, v_index = index1;
           const mask64 wins = f64_argmax_beats(&state, v, run0);
           run0 = f64_argmax_winner(wins, v, run0);
           run0_index = v_select_64(wins, v_index, run0_index);
         }
-        vec run1 = v_lookup_8(low1, high1, table0), run1_index = index0;
+        vec run1 = tap10, run1_index = index0;
         {
-          const vec v = v_lookup_8(low1, high1, table1), v_index = index1;
+          const vec v = tap11, v_index = index1;
           const mask64 wins = f64_argmax_beats(&state, v, run1);
           run1 = f64_argmax_winner(wins, v, run1);
           run1_index = v_select_64(wins, v_index, run1_index);

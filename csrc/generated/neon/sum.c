@@ -66,6 +66,16 @@ INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
   return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
 }
 
+// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+INLINE bool u8_sum_is_quarter(const struct u8_sum* state, const struct simdpool_params* params UNUSED) {
+  return state->shifts;
+}
+
+INLINE vec u8_sum_quarter(const struct u8_sum* state UNUSED, const uint8_t* a, const uint8_t* b) {
+  const vec sum = v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec))));
+  return u8_sum_shifted(state, sum);
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (LIKELY(state->shifts)) {
     v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 8);
@@ -1528,6 +1538,26 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
   }
 }
 
+// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t u8_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
+    uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 16) {
+      const uint8_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = u8_sum_quarter(&state, p, p + below), second = u8_sum_quarter(&state, p + 16, p + below + 16);
+      v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
+    }
+  }
+  return done;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1592,6 +1622,11 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
@@ -2222,6 +2257,16 @@ INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_
 // down differ only for a tie, and then one result is even.
 INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
   return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+}
+
+// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+INLINE bool s8_sum_is_quarter(const struct s8_sum* state, const struct simdpool_params* params UNUSED) {
+  return state->shifts;
+}
+
+INLINE vec s8_sum_quarter(const struct s8_sum* state UNUSED, const int8_t* a, const int8_t* b) {
+  const vec sum = v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec))));
+  return s8_sum_shifted(state, sum);
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -3687,6 +3732,26 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
   }
 }
 
+// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t s8_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
+    int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 16) {
+      const int8_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = s8_sum_quarter(&state, p, p + below), second = s8_sum_quarter(&state, p + 16, p + below + 16);
+      v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
+    }
+  }
+  return done;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -3751,6 +3816,11 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {

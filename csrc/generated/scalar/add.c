@@ -9,7 +9,7 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(float));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* input = (const float*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -62,7 +62,7 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(float));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* input = (const float*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -117,7 +117,7 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(double));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* input = (const double*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -170,7 +170,7 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(double));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* input = (const double*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;

@@ -9,7 +9,7 @@ void simdpool_u16_claim_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint16_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* input = (const uint16_t*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -64,7 +64,7 @@ void simdpool_u16_claim_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint16_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* input = (const uint16_t*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;

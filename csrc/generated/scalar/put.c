@@ -9,7 +9,7 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint8_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint8_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* input = (const uint8_t*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -62,7 +62,7 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint8_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint8_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* input = (const uint8_t*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -117,7 +117,7 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint16_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* input = (const uint16_t*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -170,7 +170,7 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint16_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* input = (const uint16_t*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -225,7 +225,7 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint32_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint32_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint32_t* input = (const uint32_t*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -278,7 +278,7 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint32_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint32_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint32_t* input = (const uint32_t*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -333,7 +333,7 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint64_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint64_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint64_t* input = (const uint64_t*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -386,7 +386,7 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(uint64_t));
+  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(uint64_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint64_t* input = (const uint64_t*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;

@@ -202,7 +202,8 @@ class _Pass:
 
     def _add_gather(self, kernel: Kernel, indices: View) -> None:
         self.program.strategies["gather"] = None
-        row, entry = Row(self.axes[-1].windows, self.channels), kernel.entry
+        w = self.axes[-1].windows
+        row, entry = Row(w, self.channels), kernel.entry
         found = lookups(
             row,
             kernel.lanes,
@@ -220,6 +221,10 @@ class _Pass:
             self.program.table("char", found.tables),
             kernel.lanes,
             indices.itemsize,
+            self.channels == 1
+            and isinstance(w, Sliding)
+            and (w.kernel, w.extent, w.stride) == (2, 2, 2)
+            and not w.is_padded,
         )
         for cross in self.crosses(own_shapes=False):
             loops = own(cross.loops, 2)

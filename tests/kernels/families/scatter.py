@@ -12,9 +12,9 @@ def shapes(kernel, dice):
         for cells in (1, dice.between(2, 30), 2 + 15000 // channels):
             shape = {"pixels": dice.between(1, 3 + 200 // channels), "cells": cells, "channels": channels}
             yield shape | {"planes": dice.between(1, 3)}
-    # Outputs are zeroed 4 MiB ahead of the writes, so one must be longer than that.
+    # Outputs are zeroed 64 KiB ahead of the writes, so one must be longer than that.
     channels = dice.pick(1, 3)
-    cells = 9 * 2**20 // DTYPES[kernel.dtype].itemsize // channels
+    cells = 2**18 // DTYPES[kernel.dtype].itemsize // channels
     yield {"planes": 1, "pixels": 9, "cells": cells, "channels": channels}
     for bad in (7, 8, -2, *limits(DTYPES[kernel.variant]), *([2**32, 2**32 - 1] * (kernel.variant == "s64"))):
         for channels in (1, 3):
