@@ -57,6 +57,10 @@ INLINE struct blocks blocks_from(const struct simdpool_walk* walk, ptrdiff_t i, 
       .has_window = {i <= last, below(i - 1, walk->inputs)}};
 }
 
+INLINE bool is_complete(const struct blocks* b, int kernel) {
+  return b->has_cell[0] && b->has_cell[1] && b->has_window[0] && (b->has_window[1] || kernel == 2);
+}
+
 INLINE ptrdiff_t first_block(const struct simdpool_walk* walk) { return walk->before / 2; }
 INLINE ptrdiff_t block_stop(const struct simdpool_walk* walk) { return (walk->before + walk->outputs + 1) / 2; }
 

@@ -7,7 +7,7 @@ import pytest
 
 from simdpool.testing import STRATEGIES
 from tests import catalogue
-from tests.cases import FLOATS, OPERATORS, SELECTING, dtypes_of
+from tests.cases import FLOATS, OPERATORS, SELECTING, Case, dtypes_of
 from tests.checks import (
     Setting,
     check_backward,
@@ -73,6 +73,16 @@ def cases(request, emulated):
 def test_agrees_with_the_reference(cases, isa):
     for case in cases:
         check_every_method(case, isa, random.Random(f"{case} {isa}"))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "float16"])
+def test_plain_means_of_two_and_of_four(dtype, isa, emulated):
+    """With no clamp and no padding, these have loops of their own that take two vectors at a time."""
+    lengths = [17, 63] if emulated else [7, 9, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 100, 129]
+    for length, flush in itertools.product(lengths, ["end", "start"]):
+        for shape, kernel in [((2, 4, 2 * length), 2), ((1, 4, 5, length), 2), ((1, 4, 3, length), (2, 1))]:
+            case = Case("AvgPool", shape, dtype, {"kernel": kernel, "axes": (1, 2)}, "peaks", length)
+            check_forward(case, Setting(isa, flush=flush))
 
 
 def test_the_catalogue_reaches_every_strategy():

@@ -72,15 +72,89 @@ OUT_OF_LINE void f16_route_fan2s2(
         index00 = v_load_all((const int32_t*) indices + at00, 32);
         seen = v_or(seen, index00);
       }
-      const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-      const vec sum00 = v_and(takes00, value00);
-      const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-      const vec sum01 = v_and(takes01, value00);
-      const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-      const vec sum10 = v_and(takes10, value00);
-      const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-      const vec sum11 = v_and(takes11, value00);
-      placed0 = v_add_32(placed0, v_and(weight, takes00 | takes01 | takes10 | takes11));
+      index00 = v_or(index00, ~has00);  // no cell's
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) f16_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f16_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f16_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f16_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  f16_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f16_route_fan2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_route state = f16_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = true;
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = true;
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = true;
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f16_route_decode(&state, v_load_all(input + at00, 16));
+      vec index00;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+      }
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
       if (LIKELY(is_whole) || is11) f16_route_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) f16_route_store(&state, output, out + c + to10, sum10, 8);
       if (LIKELY(is_whole) || is01) f16_route_store(&state, output, out + c + to01, sum01, 8);
@@ -101,7 +175,225 @@ void simdpool_f16_route_ukernel_fan_2s2__avx2_u8(
       struct blocks rows = blocks_from(&a->down, y, 2), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 2);
-        f16_route_fan2s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 2) && is_complete(&columns, 2) ? f16_route_fan2s2_middle : f16_route_fan2s2)(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f16_route_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_route state = f16_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 8 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f16_route_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = f16_route_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = f16_route_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = f16_route_decode(&state, v_load_all(input + at11, 16));
+      vec index00, index01, index10, index11;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+        const vec low01 = v_load_all((const int64_t*) indices + at01, 32), high01 = v_load_all((const int64_t*) indices + at01 + 4, 32);
+        index01 = v_in_order_32(v_even_32(low01, high01));
+        const vec low10 = v_load_all((const int64_t*) indices + at10, 32), high10 = v_load_all((const int64_t*) indices + at10 + 4, 32);
+        index10 = v_in_order_32(v_even_32(low10, high10));
+        const vec low11 = v_load_all((const int64_t*) indices + at11, 32), high11 = v_load_all((const int64_t*) indices + at11 + 4, 32);
+        index11 = v_in_order_32(v_even_32(low11, high11));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+        index01 = v_load_all((const int32_t*) indices + at01, 32);
+        index10 = v_load_all((const int32_t*) indices + at10, 32);
+        index11 = v_load_all((const int32_t*) indices + at11, 32);
+      }
+      index00 = v_or(index00, ~has00);  // no cell's
+      index01 = v_or(index01, ~has01);  // no cell's
+      index10 = v_or(index10, ~has10);  // no cell's
+      index11 = v_or(index11, ~has11);  // no cell's
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes01_01 = m_equal_32(index01, cell01);
+      sum01 = v_add_where_f32(takes01_01, sum01, value01);
+      taken = v_held(v_sub_32(taken, takes01_01));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes10_10 = m_equal_32(index10, cell10);
+      sum10 = v_add_where_f32(takes10_10, sum10, value10);
+      taken = v_held(v_sub_32(taken, takes10_10));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      const mask32 takes11_01 = m_equal_32(index01, cell11);
+      sum11 = v_add_where_f32(takes11_01, sum11, value01);
+      taken = v_held(v_sub_32(taken, takes11_01));
+      const mask32 takes11_10 = m_equal_32(index10, cell11);
+      sum11 = v_add_where_f32(takes11_10, sum11, value10);
+      taken = v_held(v_sub_32(taken, takes11_10));
+      const mask32 takes11_11 = m_equal_32(index11, cell11);
+      sum11 = v_add_where_f32(takes11_11, sum11, value11);
+      taken = v_held(v_sub_32(taken, takes11_11));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) f16_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f16_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f16_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f16_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  f16_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f16_route_fan3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_route state = f16_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = true;
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = true;
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = true;
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f16_route_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = f16_route_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = f16_route_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = f16_route_decode(&state, v_load_all(input + at11, 16));
+      vec index00, index01, index10, index11;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+        const vec low01 = v_load_all((const int64_t*) indices + at01, 32), high01 = v_load_all((const int64_t*) indices + at01 + 4, 32);
+        index01 = v_in_order_32(v_even_32(low01, high01));
+        const vec low10 = v_load_all((const int64_t*) indices + at10, 32), high10 = v_load_all((const int64_t*) indices + at10 + 4, 32);
+        index10 = v_in_order_32(v_even_32(low10, high10));
+        const vec low11 = v_load_all((const int64_t*) indices + at11, 32), high11 = v_load_all((const int64_t*) indices + at11 + 4, 32);
+        index11 = v_in_order_32(v_even_32(low11, high11));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+        index01 = v_load_all((const int32_t*) indices + at01, 32);
+        index10 = v_load_all((const int32_t*) indices + at10, 32);
+        index11 = v_load_all((const int32_t*) indices + at11, 32);
+      }
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes01_01 = m_equal_32(index01, cell01);
+      sum01 = v_add_where_f32(takes01_01, sum01, value01);
+      taken = v_held(v_sub_32(taken, takes01_01));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes10_10 = m_equal_32(index10, cell10);
+      sum10 = v_add_where_f32(takes10_10, sum10, value10);
+      taken = v_held(v_sub_32(taken, takes10_10));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      const mask32 takes11_01 = m_equal_32(index01, cell11);
+      sum11 = v_add_where_f32(takes11_01, sum11, value01);
+      taken = v_held(v_sub_32(taken, takes11_01));
+      const mask32 takes11_10 = m_equal_32(index10, cell11);
+      sum11 = v_add_where_f32(takes11_10, sum11, value10);
+      taken = v_held(v_sub_32(taken, takes11_10));
+      const mask32 takes11_11 = m_equal_32(index11, cell11);
+      sum11 = v_add_where_f32(takes11_11, sum11, value11);
+      taken = v_held(v_sub_32(taken, takes11_11));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) f16_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f16_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f16_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f16_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  f16_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+void simdpool_f16_route_ukernel_fan_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        (is_complete(&rows, 3) && is_complete(&columns, 3) ? f16_route_fan3s2_middle : f16_route_fan3s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -156,15 +448,21 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
           index00 = v_load_all((const int32_t*) indices + at00, 32);
           seen = v_or(seen, index00);
         }
-        const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-        const vec sum00 = v_and(takes00, value00);
-        const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-        const vec sum01 = v_and(takes01, value00);
-        const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-        const vec sum10 = v_and(takes10, value00);
-        const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-        const vec sum11 = v_and(takes11, value00);
-        placed0 = v_add_32(placed0, v_and(v_splat_32(1), takes00 | takes01 | takes10 | takes11));
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
@@ -239,15 +537,21 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
           index00 = v_load_within((const int32_t*) indices + at00, indices_begin, indices_end, 32);
           seen = v_or(seen, index00);
         }
-        const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-        const vec sum00 = v_and(takes00, value00);
-        const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-        const vec sum01 = v_and(takes01, value00);
-        const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-        const vec sum10 = v_and(takes10, value00);
-        const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-        const vec sum11 = v_and(takes11, value00);
-        placed0 = v_add_32(placed0, v_and(v_splat_32(1), takes00 | takes01 | takes10 | takes11));
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
@@ -387,15 +691,89 @@ OUT_OF_LINE void bf16_route_fan2s2(
         index00 = v_load_all((const int32_t*) indices + at00, 32);
         seen = v_or(seen, index00);
       }
-      const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-      const vec sum00 = v_and(takes00, value00);
-      const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-      const vec sum01 = v_and(takes01, value00);
-      const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-      const vec sum10 = v_and(takes10, value00);
-      const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-      const vec sum11 = v_and(takes11, value00);
-      placed0 = v_add_32(placed0, v_and(weight, takes00 | takes01 | takes10 | takes11));
+      index00 = v_or(index00, ~has00);  // no cell's
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) bf16_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) bf16_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) bf16_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) bf16_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  bf16_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+// The same where no window and no cell is missing.
+OUT_OF_LINE void bf16_route_fan2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_route state = bf16_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = true;
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = true;
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = true;
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = bf16_route_decode(&state, v_load_all(input + at00, 16));
+      vec index00;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+      }
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
       if (LIKELY(is_whole) || is11) bf16_route_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) bf16_route_store(&state, output, out + c + to10, sum10, 8);
       if (LIKELY(is_whole) || is01) bf16_route_store(&state, output, out + c + to01, sum01, 8);
@@ -416,7 +794,225 @@ void simdpool_bf16_route_ukernel_fan_2s2__avx2_u8(
       struct blocks rows = blocks_from(&a->down, y, 2), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 2);
-        bf16_route_fan2s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 2) && is_complete(&columns, 2) ? bf16_route_fan2s2_middle : bf16_route_fan2s2)(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void bf16_route_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_route state = bf16_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 8 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = bf16_route_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = bf16_route_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = bf16_route_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = bf16_route_decode(&state, v_load_all(input + at11, 16));
+      vec index00, index01, index10, index11;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+        const vec low01 = v_load_all((const int64_t*) indices + at01, 32), high01 = v_load_all((const int64_t*) indices + at01 + 4, 32);
+        index01 = v_in_order_32(v_even_32(low01, high01));
+        const vec low10 = v_load_all((const int64_t*) indices + at10, 32), high10 = v_load_all((const int64_t*) indices + at10 + 4, 32);
+        index10 = v_in_order_32(v_even_32(low10, high10));
+        const vec low11 = v_load_all((const int64_t*) indices + at11, 32), high11 = v_load_all((const int64_t*) indices + at11 + 4, 32);
+        index11 = v_in_order_32(v_even_32(low11, high11));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+        index01 = v_load_all((const int32_t*) indices + at01, 32);
+        index10 = v_load_all((const int32_t*) indices + at10, 32);
+        index11 = v_load_all((const int32_t*) indices + at11, 32);
+      }
+      index00 = v_or(index00, ~has00);  // no cell's
+      index01 = v_or(index01, ~has01);  // no cell's
+      index10 = v_or(index10, ~has10);  // no cell's
+      index11 = v_or(index11, ~has11);  // no cell's
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes01_01 = m_equal_32(index01, cell01);
+      sum01 = v_add_where_f32(takes01_01, sum01, value01);
+      taken = v_held(v_sub_32(taken, takes01_01));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes10_10 = m_equal_32(index10, cell10);
+      sum10 = v_add_where_f32(takes10_10, sum10, value10);
+      taken = v_held(v_sub_32(taken, takes10_10));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      const mask32 takes11_01 = m_equal_32(index01, cell11);
+      sum11 = v_add_where_f32(takes11_01, sum11, value01);
+      taken = v_held(v_sub_32(taken, takes11_01));
+      const mask32 takes11_10 = m_equal_32(index10, cell11);
+      sum11 = v_add_where_f32(takes11_10, sum11, value10);
+      taken = v_held(v_sub_32(taken, takes11_10));
+      const mask32 takes11_11 = m_equal_32(index11, cell11);
+      sum11 = v_add_where_f32(takes11_11, sum11, value11);
+      taken = v_held(v_sub_32(taken, takes11_11));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) bf16_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) bf16_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) bf16_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) bf16_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  bf16_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+// The same where no window and no cell is missing.
+OUT_OF_LINE void bf16_route_fan3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_route state = bf16_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = true;
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = true;
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = true;
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = bf16_route_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = bf16_route_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = bf16_route_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = bf16_route_decode(&state, v_load_all(input + at11, 16));
+      vec index00, index01, index10, index11;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+        const vec low01 = v_load_all((const int64_t*) indices + at01, 32), high01 = v_load_all((const int64_t*) indices + at01 + 4, 32);
+        index01 = v_in_order_32(v_even_32(low01, high01));
+        const vec low10 = v_load_all((const int64_t*) indices + at10, 32), high10 = v_load_all((const int64_t*) indices + at10 + 4, 32);
+        index10 = v_in_order_32(v_even_32(low10, high10));
+        const vec low11 = v_load_all((const int64_t*) indices + at11, 32), high11 = v_load_all((const int64_t*) indices + at11 + 4, 32);
+        index11 = v_in_order_32(v_even_32(low11, high11));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+        index01 = v_load_all((const int32_t*) indices + at01, 32);
+        index10 = v_load_all((const int32_t*) indices + at10, 32);
+        index11 = v_load_all((const int32_t*) indices + at11, 32);
+      }
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes01_01 = m_equal_32(index01, cell01);
+      sum01 = v_add_where_f32(takes01_01, sum01, value01);
+      taken = v_held(v_sub_32(taken, takes01_01));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes10_10 = m_equal_32(index10, cell10);
+      sum10 = v_add_where_f32(takes10_10, sum10, value10);
+      taken = v_held(v_sub_32(taken, takes10_10));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      const mask32 takes11_01 = m_equal_32(index01, cell11);
+      sum11 = v_add_where_f32(takes11_01, sum11, value01);
+      taken = v_held(v_sub_32(taken, takes11_01));
+      const mask32 takes11_10 = m_equal_32(index10, cell11);
+      sum11 = v_add_where_f32(takes11_10, sum11, value10);
+      taken = v_held(v_sub_32(taken, takes11_10));
+      const mask32 takes11_11 = m_equal_32(index11, cell11);
+      sum11 = v_add_where_f32(takes11_11, sum11, value11);
+      taken = v_held(v_sub_32(taken, takes11_11));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) bf16_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) bf16_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) bf16_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) bf16_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  bf16_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+void simdpool_bf16_route_ukernel_fan_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        (is_complete(&rows, 3) && is_complete(&columns, 3) ? bf16_route_fan3s2_middle : bf16_route_fan3s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -471,15 +1067,21 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
           index00 = v_load_all((const int32_t*) indices + at00, 32);
           seen = v_or(seen, index00);
         }
-        const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-        const vec sum00 = v_and(takes00, value00);
-        const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-        const vec sum01 = v_and(takes01, value00);
-        const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-        const vec sum10 = v_and(takes10, value00);
-        const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-        const vec sum11 = v_and(takes11, value00);
-        placed0 = v_add_32(placed0, v_and(v_splat_32(1), takes00 | takes01 | takes10 | takes11));
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
@@ -554,15 +1156,21 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
           index00 = v_load_within((const int32_t*) indices + at00, indices_begin, indices_end, 32);
           seen = v_or(seen, index00);
         }
-        const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-        const vec sum00 = v_and(takes00, value00);
-        const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-        const vec sum01 = v_and(takes01, value00);
-        const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-        const vec sum10 = v_and(takes10, value00);
-        const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-        const vec sum11 = v_and(takes11, value00);
-        placed0 = v_add_32(placed0, v_and(v_splat_32(1), takes00 | takes01 | takes10 | takes11));
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
@@ -702,15 +1310,89 @@ OUT_OF_LINE void f32_route_fan2s2(
         index00 = v_load_all((const int32_t*) indices + at00, 32);
         seen = v_or(seen, index00);
       }
-      const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-      const vec sum00 = v_and(takes00, value00);
-      const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-      const vec sum01 = v_and(takes01, value00);
-      const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-      const vec sum10 = v_and(takes10, value00);
-      const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-      const vec sum11 = v_and(takes11, value00);
-      placed0 = v_add_32(placed0, v_and(weight, takes00 | takes01 | takes10 | takes11));
+      index00 = v_or(index00, ~has00);  // no cell's
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) f32_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f32_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f32_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f32_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  f32_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f32_route_fan2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_route state = f32_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = true;
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = true;
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = true;
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f32_route_decode(&state, v_load_all(input + at00, 32));
+      vec index00;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+      }
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
       if (LIKELY(is_whole) || is11) f32_route_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) f32_route_store(&state, output, out + c + to10, sum10, 8);
       if (LIKELY(is_whole) || is01) f32_route_store(&state, output, out + c + to01, sum01, 8);
@@ -731,7 +1413,225 @@ void simdpool_f32_route_ukernel_fan_2s2__avx2_u8(
       struct blocks rows = blocks_from(&a->down, y, 2), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 2);
-        f32_route_fan2s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 2) && is_complete(&columns, 2) ? f32_route_fan2s2_middle : f32_route_fan2s2)(args, io, params, plane, &rows, &columns);
+      }
+    }
+  }
+}
+
+// The first of `rows`, across all of `columns`.
+OUT_OF_LINE void f32_route_fan3s2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_route state = f32_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const mask32 has00 = m_between_32(0, rows->has_window[0] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const mask32 has01 = m_between_32(0, rows->has_window[0] && columns->has_window[1] ? 8 : 0);
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const mask32 has10 = m_between_32(0, rows->has_window[1] && columns->has_window[0] ? 8 : 0);
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  const mask32 has11 = m_between_32(0, rows->has_window[1] && columns->has_window[1] ? 8 : 0);
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = rows->has_cell[0] && columns->has_cell[0];
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = rows->has_cell[0] && columns->has_cell[1];
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = rows->has_cell[1] && columns->has_cell[0];
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = rows->has_cell[1] && columns->has_cell[1];
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f32_route_decode(&state, v_load_all(input + at00, 32));
+      vec value01 = f32_route_decode(&state, v_load_all(input + at01, 32));
+      vec value10 = f32_route_decode(&state, v_load_all(input + at10, 32));
+      vec value11 = f32_route_decode(&state, v_load_all(input + at11, 32));
+      vec index00, index01, index10, index11;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+        const vec low01 = v_load_all((const int64_t*) indices + at01, 32), high01 = v_load_all((const int64_t*) indices + at01 + 4, 32);
+        index01 = v_in_order_32(v_even_32(low01, high01));
+        const vec low10 = v_load_all((const int64_t*) indices + at10, 32), high10 = v_load_all((const int64_t*) indices + at10 + 4, 32);
+        index10 = v_in_order_32(v_even_32(low10, high10));
+        const vec low11 = v_load_all((const int64_t*) indices + at11, 32), high11 = v_load_all((const int64_t*) indices + at11 + 4, 32);
+        index11 = v_in_order_32(v_even_32(low11, high11));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+        index01 = v_load_all((const int32_t*) indices + at01, 32);
+        index10 = v_load_all((const int32_t*) indices + at10, 32);
+        index11 = v_load_all((const int32_t*) indices + at11, 32);
+      }
+      index00 = v_or(index00, ~has00);  // no cell's
+      index01 = v_or(index01, ~has01);  // no cell's
+      index10 = v_or(index10, ~has10);  // no cell's
+      index11 = v_or(index11, ~has11);  // no cell's
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes01_01 = m_equal_32(index01, cell01);
+      sum01 = v_add_where_f32(takes01_01, sum01, value01);
+      taken = v_held(v_sub_32(taken, takes01_01));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes10_10 = m_equal_32(index10, cell10);
+      sum10 = v_add_where_f32(takes10_10, sum10, value10);
+      taken = v_held(v_sub_32(taken, takes10_10));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      const mask32 takes11_01 = m_equal_32(index01, cell11);
+      sum11 = v_add_where_f32(takes11_01, sum11, value01);
+      taken = v_held(v_sub_32(taken, takes11_01));
+      const mask32 takes11_10 = m_equal_32(index10, cell11);
+      sum11 = v_add_where_f32(takes11_10, sum11, value10);
+      taken = v_held(v_sub_32(taken, takes11_10));
+      const mask32 takes11_11 = m_equal_32(index11, cell11);
+      sum11 = v_add_where_f32(takes11_11, sum11, value11);
+      taken = v_held(v_sub_32(taken, takes11_11));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) f32_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f32_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f32_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f32_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  f32_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f32_route_fan3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_route state = f32_route_prepare(params);
+  const ptrdiff_t index_bytes = args->blocks.index_bytes;
+  vec seen = v_zero(), placed0 = seen, placed1 = seen;
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  vec cell00 = v_splat_32(is00 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is01 = true;
+  vec cell01 = v_splat_32(is01 ? io->extra + rows->cell[0] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is10 = true;
+  vec cell10 = v_splat_32(is10 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[0] : NO_CELL);
+  const bool is11 = true;
+  vec cell11 = v_splat_32(is11 ? io->extra + rows->cell[1] * args->blocks.row_cells + columns->cell[1] : NO_CELL);
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first, and no lane may be counted twice.
+  const ptrdiff_t first_step = (channels - 1) % 8 + 1;
+  const char* indices = (const char*) io->extra_input + plane * a->planes.input * index_bytes;
+  const vec one = v_splat_32(1), first_weight = v_select_32(m_between_32(0, first_step), one, v_zero());
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    vec weight = first_weight;
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8, weight = one) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f32_route_decode(&state, v_load_all(input + at00, 32));
+      vec value01 = f32_route_decode(&state, v_load_all(input + at01, 32));
+      vec value10 = f32_route_decode(&state, v_load_all(input + at10, 32));
+      vec value11 = f32_route_decode(&state, v_load_all(input + at11, 32));
+      vec index00, index01, index10, index11;
+      if (LIKELY(index_bytes == 8)) {
+        const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 32)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 4, 32));
+        seen = v_or(seen, v_or(low00, high00));
+        index00 = v_in_order_32(v_even_32(low00, high00));
+        const vec low01 = v_load_all((const int64_t*) indices + at01, 32), high01 = v_load_all((const int64_t*) indices + at01 + 4, 32);
+        index01 = v_in_order_32(v_even_32(low01, high01));
+        const vec low10 = v_load_all((const int64_t*) indices + at10, 32), high10 = v_load_all((const int64_t*) indices + at10 + 4, 32);
+        index10 = v_in_order_32(v_even_32(low10, high10));
+        const vec low11 = v_load_all((const int64_t*) indices + at11, 32), high11 = v_load_all((const int64_t*) indices + at11 + 4, 32);
+        index11 = v_in_order_32(v_even_32(low11, high11));
+      } else {
+        index00 = v_load_all((const int32_t*) indices + at00, 32);
+        seen = v_or(seen, index00);
+        index01 = v_load_all((const int32_t*) indices + at01, 32);
+        index10 = v_load_all((const int32_t*) indices + at10, 32);
+        index11 = v_load_all((const int32_t*) indices + at11, 32);
+      }
+      vec taken = v_zero();
+      const mask32 takes00_00 = m_equal_32(index00, cell00);
+      vec sum00 = v_and(takes00_00, value00);
+      taken = v_held(v_sub_32(taken, takes00_00));
+      const mask32 takes01_00 = m_equal_32(index00, cell01);
+      vec sum01 = v_and(takes01_00, value00);
+      taken = v_held(v_sub_32(taken, takes01_00));
+      const mask32 takes01_01 = m_equal_32(index01, cell01);
+      sum01 = v_add_where_f32(takes01_01, sum01, value01);
+      taken = v_held(v_sub_32(taken, takes01_01));
+      const mask32 takes10_00 = m_equal_32(index00, cell10);
+      vec sum10 = v_and(takes10_00, value00);
+      taken = v_held(v_sub_32(taken, takes10_00));
+      const mask32 takes10_10 = m_equal_32(index10, cell10);
+      sum10 = v_add_where_f32(takes10_10, sum10, value10);
+      taken = v_held(v_sub_32(taken, takes10_10));
+      const mask32 takes11_00 = m_equal_32(index00, cell11);
+      vec sum11 = v_and(takes11_00, value00);
+      taken = v_held(v_sub_32(taken, takes11_00));
+      const mask32 takes11_01 = m_equal_32(index01, cell11);
+      sum11 = v_add_where_f32(takes11_01, sum11, value01);
+      taken = v_held(v_sub_32(taken, takes11_01));
+      const mask32 takes11_10 = m_equal_32(index10, cell11);
+      sum11 = v_add_where_f32(takes11_10, sum11, value10);
+      taken = v_held(v_sub_32(taken, takes11_10));
+      const mask32 takes11_11 = m_equal_32(index11, cell11);
+      sum11 = v_add_where_f32(takes11_11, sum11, value11);
+      taken = v_held(v_sub_32(taken, takes11_11));
+      placed0 = v_add_32(placed0, v_mul_16(taken, weight));
+      if (LIKELY(is_whole) || is11) f32_route_store(&state, output, out + c + to11, sum11, 8);
+      if (LIKELY(is_whole) || is10) f32_route_store(&state, output, out + c + to10, sum10, 8);
+      if (LIKELY(is_whole) || is01) f32_route_store(&state, output, out + c + to01, sum01, 8);
+      if (LIKELY(is_whole) || is00) f32_route_store(&state, output, out + c + to00, sum00, 8);
+    }
+    indices += input_stride * index_bytes;
+cell00 = v_add_32(cell00, v_splat_32(2)), cell01 = v_add_32(cell01, v_splat_32(2)), cell10 = v_add_32(cell10, v_splat_32(2)), cell11 = v_add_32(cell11, v_splat_32(2));
+  }
+  f32_route_report(io, v_add_32(placed0, placed1), seen, index_bytes);
+
+}
+
+void simdpool_f32_route_ukernel_fan_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = first_block(&a->down); y < block_stop(&a->down); y++) {
+      struct blocks rows = blocks_from(&a->down, y, 3), columns;
+      for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
+        columns = blocks_from(&a->across, x, 3);
+        (is_complete(&rows, 3) && is_complete(&columns, 3) ? f32_route_fan3s2_middle : f32_route_fan3s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -786,15 +1686,21 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
           index00 = v_load_all((const int32_t*) indices + at00, 32);
           seen = v_or(seen, index00);
         }
-        const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-        const vec sum00 = v_and(takes00, value00);
-        const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-        const vec sum01 = v_and(takes01, value00);
-        const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-        const vec sum10 = v_and(takes10, value00);
-        const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-        const vec sum11 = v_and(takes11, value00);
-        placed0 = v_add_32(placed0, v_and(v_splat_32(1), takes00 | takes01 | takes10 | takes11));
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
@@ -869,15 +1775,21 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
           index00 = v_load_within((const int32_t*) indices + at00, indices_begin, indices_end, 32);
           seen = v_or(seen, index00);
         }
-        const mask32 takes00 = has00 & m_equal_32(index00, cell00);
-        const vec sum00 = v_and(takes00, value00);
-        const mask32 takes01 = has00 & m_equal_32(index00, cell01);
-        const vec sum01 = v_and(takes01, value00);
-        const mask32 takes10 = has00 & m_equal_32(index00, cell10);
-        const vec sum10 = v_and(takes10, value00);
-        const mask32 takes11 = has00 & m_equal_32(index00, cell11);
-        const vec sum11 = v_and(takes11, value00);
-        placed0 = v_add_32(placed0, v_and(v_splat_32(1), takes00 | takes01 | takes10 | takes11));
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {

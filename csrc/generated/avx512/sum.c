@@ -283,10 +283,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 32));
           acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 32));
-          prefetch_after(p + in2);
           acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 32));
           acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 32));
         }
@@ -513,10 +511,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
           const uint8_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, 32));
             acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + in1, 32));
-            prefetch_after(p + in2);
             acc[2] = u8_sum_fold(acc[2], u8_sum_load(&state, p + in2, 32));
             acc[3] = u8_sum_fold(acc[3], u8_sum_load(&state, p + in3, 32));
           }
@@ -2529,10 +2525,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 32));
           acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 32));
-          prefetch_after(p + in2);
           acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 32));
           acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 32));
         }
@@ -2759,10 +2753,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
           const int8_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, 32));
             acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + in1, 32));
-            prefetch_after(p + in2);
             acc[2] = s8_sum_fold(acc[2], s8_sum_load(&state, p + in2, 32));
             acc[3] = s8_sum_fold(acc[3], s8_sum_load(&state, p + in3, 32));
           }
@@ -4420,10 +4412,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 16));
           acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 16));
-          prefetch_after(p + in2);
           acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 16));
           acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 16));
         }
@@ -4648,10 +4638,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
           const uint16_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, 16));
             acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + in1, 16));
-            prefetch_after(p + in2);
             acc[2] = u16_sum_fold(acc[2], u16_sum_load(&state, p + in2, 16));
             acc[3] = u16_sum_fold(acc[3], u16_sum_load(&state, p + in3, 16));
           }
@@ -6277,10 +6265,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 16));
           acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 16));
-          prefetch_after(p + in2);
           acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 16));
           acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 16));
         }
@@ -6505,10 +6491,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
           const int16_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, 16));
             acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + in1, 16));
-            prefetch_after(p + in2);
             acc[2] = s16_sum_fold(acc[2], s16_sum_load(&state, p + in2, 16));
             acc[3] = s16_sum_fold(acc[3], s16_sum_load(&state, p + in3, 16));
           }
@@ -8134,10 +8118,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 16));
           acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 16));
-          prefetch_after(p + in2);
           acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 16));
           acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 16));
         }
@@ -8362,10 +8344,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
           const uint16_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, 16));
             acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + in1, 16));
-            prefetch_after(p + in2);
             acc[2] = f16_sum_fold(acc[2], f16_sum_load(&state, p + in2, 16));
             acc[3] = f16_sum_fold(acc[3], f16_sum_load(&state, p + in3, 16));
           }
@@ -10504,10 +10484,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 16));
           acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 16));
-          prefetch_after(p + in2);
           acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 16));
           acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 16));
         }
@@ -10732,10 +10710,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
           const uint16_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, 16));
             acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + in1, 16));
-            prefetch_after(p + in2);
             acc[2] = bf16_sum_fold(acc[2], bf16_sum_load(&state, p + in2, 16));
             acc[3] = bf16_sum_fold(acc[3], bf16_sum_load(&state, p + in3, 16));
           }
@@ -17409,10 +17385,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
         const uint32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, 8));
           acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + in1, 8));
-          prefetch_after(p + in2);
           acc[2] = u32_sum_fold(acc[2], u32_sum_load(&state, p + in2, 8));
           acc[3] = u32_sum_fold(acc[3], u32_sum_load(&state, p + in3, 8));
         }
@@ -18015,10 +17989,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, 8));
           acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + in1, 8));
-          prefetch_after(p + in2);
           acc[2] = s32_sum_fold(acc[2], s32_sum_load(&state, p + in2, 8));
           acc[3] = s32_sum_fold(acc[3], s32_sum_load(&state, p + in3, 8));
         }
@@ -20355,10 +20327,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 16));
           acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 16));
-          prefetch_after(p + in2);
           acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 16));
           acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 16));
         }
@@ -20583,10 +20553,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
           const uint16_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, 16));
             acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + in1, 16));
-            prefetch_after(p + in2);
             acc[2] = f16nan_sum_fold(acc[2], f16nan_sum_load(&state, p + in2, 16));
             acc[3] = f16nan_sum_fold(acc[3], f16nan_sum_load(&state, p + in3, 16));
           }
@@ -21029,10 +20997,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
         for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
           acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 16));
           acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 16));
-          prefetch_after(p + in2);
           acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 16));
           acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 16));
         }
@@ -21257,10 +21223,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
           const uint16_t* p = window + done * a.tap_stride + c;
           vec acc[4] = {identity, identity, identity, identity};
           for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-            prefetch_after(p);
             acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, 16));
             acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + in1, 16));
-            prefetch_after(p + in2);
             acc[2] = bf16nan_sum_fold(acc[2], bf16nan_sum_load(&state, p + in2, 16));
             acc[3] = bf16nan_sum_fold(acc[3], bf16nan_sum_load(&state, p + in3, 16));
           }

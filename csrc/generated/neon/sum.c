@@ -9608,6 +9608,41 @@ OUT_OF_LINE void f16_sum_fan2s2(
 
 }
 
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f16_sum_fan2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  const bool is01 = true;
+  const bool is10 = true;
+  const bool is11 = true;
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
+      const vec sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_fan_2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
@@ -9616,7 +9651,7 @@ void simdpool_f16_sumpool_minmax_ukernel_fan_2s2__neon_u4(
       struct blocks rows = blocks_from(&a->down, y, 2), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 2);
-        f16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 2) && is_complete(&columns, 2) ? f16_sum_fan2s2_middle : f16_sum_fan2s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -9668,6 +9703,47 @@ OUT_OF_LINE void f16_sum_fan3s2(
 
 }
 
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f16_sum_fan3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f16_sum state = f16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  const bool is01 = true;
+  const bool is10 = true;
+  const bool is11 = true;
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+      vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 8));
+      vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 8));
+      vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 8));
+      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_fan_3s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
@@ -9676,7 +9752,7 @@ void simdpool_f16_sumpool_minmax_ukernel_fan_3s2__neon_u4(
       struct blocks rows = blocks_from(&a->down, y, 3), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 3);
-        f16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 3) && is_complete(&columns, 3) ? f16_sum_fan3s2_middle : f16_sum_fan3s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -11927,6 +12003,41 @@ OUT_OF_LINE void bf16_sum_fan2s2(
 
 }
 
+// The same where no window and no cell is missing.
+OUT_OF_LINE void bf16_sum_fan2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  const bool is01 = true;
+  const bool is10 = true;
+  const bool is11 = true;
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
+      const vec sum11 = sum00;
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_fan_2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
@@ -11935,7 +12046,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_fan_2s2__neon_u4(
       struct blocks rows = blocks_from(&a->down, y, 2), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 2);
-        bf16_sum_fan2s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 2) && is_complete(&columns, 2) ? bf16_sum_fan2s2_middle : bf16_sum_fan2s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -11987,6 +12098,47 @@ OUT_OF_LINE void bf16_sum_fan3s2(
 
 }
 
+// The same where no window and no cell is missing.
+OUT_OF_LINE void bf16_sum_fan3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  const bool is01 = true;
+  const bool is10 = true;
+  const bool is11 = true;
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+      vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 8));
+      vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 8));
+      vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 8));
+      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) bf16_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_fan_3s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
@@ -11995,7 +12147,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_fan_3s2__neon_u4(
       struct blocks rows = blocks_from(&a->down, y, 3), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 3);
-        bf16_sum_fan3s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 3) && is_complete(&columns, 3) ? bf16_sum_fan3s2_middle : bf16_sum_fan3s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -14592,6 +14744,41 @@ OUT_OF_LINE void f32_sum_fan2s2(
 
 }
 
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f32_sum_fan2s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  const bool is01 = true;
+  const bool is10 = true;
+  const bool is11 = true;
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
+      const vec sum11 = sum00;
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_fan_2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
@@ -14600,7 +14787,7 @@ void simdpool_f32_sumpool_minmax_ukernel_fan_2s2__neon_u4(
       struct blocks rows = blocks_from(&a->down, y, 2), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 2);
-        f32_sum_fan2s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 2) && is_complete(&columns, 2) ? f32_sum_fan2s2_middle : f32_sum_fan2s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }
@@ -14652,6 +14839,47 @@ OUT_OF_LINE void f32_sum_fan3s2(
 
 }
 
+// The same where no window and no cell is missing.
+OUT_OF_LINE void f32_sum_fan3s2_middle(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, const struct blocks* rows, const struct blocks* columns) {
+  const struct simdpool_slide* const a = &args->blocks.slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+
+  const ptrdiff_t channels = a->channels, input_stride = a->across.input_stride, output_stride = a->across.output_stride;
+  const float* input = (const float*) io->input + plane * a->planes.input;
+  const ptrdiff_t in00 = rows->input[0] + columns->input[0];
+  const ptrdiff_t in01 = rows->input[0] + columns->input[1];
+  const ptrdiff_t in10 = rows->input[1] + columns->input[0];
+  const ptrdiff_t in11 = rows->input[1] + columns->input[1];
+  void* const output = io->output;
+  ptrdiff_t out = plane * a->planes.output + rows->cell[0] * a->down.output_stride + columns->cell[0] * output_stride;
+  const ptrdiff_t to00 = 0, to01 = -output_stride, to10 = -a->down.output_stride, to11 = to10 + to01;
+  const bool is00 = true;
+  const bool is01 = true;
+  const bool is10 = true;
+  const bool is11 = true;
+  const bool is_whole = is00 && is11;
+  // The second vector may overlap the first.
+  const ptrdiff_t first_step = (channels - 1) % 4 + 1;
+  for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
+    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
+      const ptrdiff_t at00 = in00 + c, at01 = in01 + c, at10 = in10 + c, at11 = in11 + c;
+      vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+      vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 16));
+      vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 16));
+      vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 16));
+      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
+      if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 4);
+      if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 4);
+      if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 4);
+      if (LIKELY(is_whole) || is00) f32_sum_store(&state, output, out + c + to00, sum00, 4);
+    }
+  }
+
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_fan_3s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
@@ -14660,7 +14888,7 @@ void simdpool_f32_sumpool_minmax_ukernel_fan_3s2__neon_u4(
       struct blocks rows = blocks_from(&a->down, y, 3), columns;
       for (ptrdiff_t x = first_block(&a->across); x < block_stop(&a->across); x += columns.count) {
         columns = blocks_from(&a->across, x, 3);
-        f32_sum_fan3s2(args, io, params, plane, &rows, &columns);
+        (is_complete(&rows, 3) && is_complete(&columns, 3) ? f32_sum_fan3s2_middle : f32_sum_fan3s2)(args, io, params, plane, &rows, &columns);
       }
     }
   }

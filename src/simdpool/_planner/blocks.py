@@ -71,7 +71,9 @@ def routing(
 
     # No scratch is needed, so tiles only have to be small enough to share out.
     budget = (settings.tile_bytes or 8 * TILE_BYTES) // dtype.itemsize
-    rows = min(2 * max(budget // (2 * row_outputs), 1), down.outputs)
+    # A block that two tiles share is made twice, and slowly.
+    fewest_pairs = 1 if settings.tile_bytes else min(16, -(-planes * down.outputs // 8))
+    rows = min(2 * max(budget // (2 * row_outputs), fewest_pairs), down.outputs)
     axes = [Axis(unpooled(planes), inputs, outputs), Axis(down, row_inputs, row_outputs)]
     for region in regions(axes, [min(max(budget // outputs, 1), planes), rows]):
         count, part = region.windows[0].outputs, region.windows[1]

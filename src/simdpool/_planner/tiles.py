@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._windows import Sliding, Windows, adaptive, unpooled
+from .._windows import Sliding, Spread, Windows, adaptive, unpooled
 from .memory import Axis, Loop
 
 TILE_BYTES = 32 * 1024  # of a tile after its first pass: scratch that stays in the first-level cache
@@ -116,7 +116,8 @@ def streaming_shape(windows: Sequence[Windows], itemsize: int) -> list[int]:
     share = itemsize * math.prod([max(along.outputs, along.inputs / 2) for along in windows]) / _FEWEST_TILES
     cached = tile_shape(windows, itemsize, None, min(max(int(share), TILE_BYTES), 4 * TILE_BYTES))
     for position, along in enumerate(windows[:-1]):
-        if cached[position] == along.outputs or not (overlap := _overlap(along)):
+        overlap = 4 * (along.taps - 1) if isinstance(along, Spread) else _overlap(along)
+        if cached[position] == along.outputs or not overlap:
             continue
         row = windows[position + 1 :]
         row_bytes = itemsize * math.prod([later.inputs for later in row])

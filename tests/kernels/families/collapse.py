@@ -15,6 +15,10 @@ def shapes(kernel, dice):
         yield {"rows": dice.between(2, lanes + 2), "counts": [run] * dice.pick(1, 1, 3)}
         yield {"rows": dice.between(lanes, 2 * lanes + 1), "counts": [min(run, 4 * lanes + 1)]}
     yield {"rows": 3, "counts": range(31)}
+    # Short windows go a vector of rows at a time, unless a row has too many for that.
+    for count, longest in ((2, 2 * lanes), (3, 2 * lanes + 1), (5, lanes + 1), (1024 // lanes + 9, 2)):
+        counts = [longest] + [dice.between(0, longest) for _ in range(count - 1)]
+        yield from [{"rows": dice.between(lanes + 1, 2 * lanes), "counts": counts}] * 2
     if kernel.variant == "long":
         yield from [{"rows": 2, "counts": [128 * lanes + dice.between(-1, 1), 600 * lanes + 1]}] * 6
 

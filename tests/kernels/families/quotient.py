@@ -13,18 +13,24 @@ regular = finish.regular
 
 
 def shapes(kernel, dice):
-    return [{"rows": dice.between(1, 6), "channels": channels} for channels in range(1, 50)]
+    for channels in range(1, 50):
+        yield {"rows": dice.between(1, 6), "channels": channels}
+    # Around the largest sum that a vector kernel may take as a double.
+    for bits in range(48, 56):
+        yield from [{"rows": 1, "channels": 3, "largest": sign * (2**bits + 1)} for sign in (1, -1)]
 
 
-def build(kernel, dice, rows, channels):
+def build(kernel, dice, rows, channels, largest=None):
     _, target = finish.dtypes(kernel)
     at = finish.Rows(dice, rows, channels, lambda count: np.array([_divisor(dice) for _ in range(count)]))
     divisors, has_highs = at.divisors.tolist(), dice.one_in(2)
     most = 2**93 if has_highs else 2**63
     # Vector kernels take a call in which every sum is small, so most calls have one other at most.
-    is_small = dice.between(0, 2) < 2
+    is_small = largest or dice.between(0, 2) < 2
     sums = [_sum(divisor, dice, is_small) for divisor in divisors]
-    if dice.one_in(2):
+    if largest:
+        sums[0] = largest
+    elif dice.one_in(2):
         odd_one = dice.between(0, len(sums) - 1)
         sums[odd_one] = _sum(divisors[odd_one], dice, False)
     sums = [min(max(total, -most), most - 1) for total in sums]
