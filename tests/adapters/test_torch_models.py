@@ -129,10 +129,8 @@ def test_modes_run_on_simdpool(model, original, x, mode):
         lambda model, x: torch.compile(model, fullgraph=True, backend="aot_eager"),
         lambda model, x: torch.export.export(model, (x,)).module(),
         lambda model, x: torch.fx.symbolic_trace(model),
-        lambda model, x: torch.jit.trace(model, x),
-        lambda model, x: torch.jit.script(model),
     ],
-    ids=["compile", "export", "fx", "trace", "script"],
+    ids=["compile", "export", "fx"],
 )
 def test_graph_capture(model, original, x, convert):
     captured = convert(model, x)

@@ -1,12 +1,14 @@
 """PyTorch's own pooling samples, with PyTorch as the oracle."""
 
+import itertools
+
 import pytest
 
 pytest.importorskip("torch")
 pytest.importorskip("expecttest")
 
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_methods_invocations import SampleInput, op_db
 
 import simdpool.torch as spt
 
@@ -16,12 +18,21 @@ pytestmark = pytest.mark.integration
 
 OP_INFOS = {info.full_name.removeprefix("nn.functional."): info for info in op_db}
 SAMPLE_COUNTS = {
-    "max_pool": (864, 1440, 576),
+    "max_pool": (64, 192, 128),
     "avg_pool": (9, 7, 8),
-    "adaptive_max_pool": (8, 24, 20),
-    "adaptive_avg_pool": (6, 10, 12),
-    "max_unpool": (144, 288, 96),
-}  # 3,512 in PyTorch 2.13.
+    "adaptive_max_pool": (12, 34, 20),
+    "adaptive_avg_pool": (6, 10, 13),
+    "max_unpool": (16, 32, 16),
+}  # 567 in PyTorch 2.16.
+
+
+def argument_grid(rank):
+    """PyTorch's samples leave out most combinations."""
+    names = "stride", "padding", "dilation", "ceil_mode", "return_indices"
+    grid = itertools.product([None, 1, 2], [0, 1], [1, 2], [False, True], [False, True])
+    for values, leading in itertools.product(grid, [(2,), (2, 3)]):
+        x = torch.randn(*leading, *(6, 5, 7)[:rank])
+        yield SampleInput(x, kwargs={"kernel_size": 3, **dict(zip(names, values))})
 
 
 def values_and_gradient(function, x, args, kwargs):
@@ -44,6 +55,8 @@ def run_both_ways(function, sample):
 def test_samples_give_pytorchs_values_indices_and_gradients(name):
     samples = list(OP_INFOS[name].sample_inputs("cpu", torch.float32))
     assert len(samples) >= SAMPLE_COUNTS[name[:-2]][int(name[-2]) - 1]
+    if name.startswith("max_pool"):
+        samples += argument_grid(rank=int(name[-2]))
     ours, theirs = getattr(spt, name), getattr(torch.nn.functional, name)
     tolerance = {} if "avg" in name else {"rtol": 0, "atol": 0}
 

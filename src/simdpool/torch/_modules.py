@@ -13,15 +13,6 @@ class _Accelerated(nn.Module):
 
     _function: ClassVar[Callable[..., Any]]
 
-    def __prepare_scriptable__(self) -> nn.Module:
-        """TorchScript cannot call Python, so it is given PyTorch's own module."""
-        original = _ORIGINALS.get(type(self))
-        if original is None:
-            return self
-        module = original.__new__(original)
-        module.__dict__.update(self.__dict__)
-        return module
-
 
 class _MaxPool(_Accelerated):
     def forward(self, input: Tensor) -> Any:
