@@ -104,6 +104,13 @@ class Kernel:
         """Whether one instruction widens a whole vector of elements and adds up each two."""
         return self.reducer.fold == "sum" and self.has(f"v_add_pairs_{self.reducer.dtype}")
 
+    @property
+    def has_quarters(self) -> bool:
+        """Whether 2 x 2 means get a loop of their own, since on narrow vectors their options cost too much."""
+        reducer = self.reducer
+        is_half = reducer.dtype.floating and reducer.dtype.bits == 16 and reducer.finishes
+        return 0 < self.isa.vector_bytes < 64 and reducer.fold == "sum" and (is_half or self.adds_pairs)
+
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype
         names = {"r": reducer.name, "T": dtype.ctype, "bits": dtype.bits, "lanes": self.lanes}

@@ -66,7 +66,7 @@ INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
   return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
 }
 
-// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
 INLINE bool u8_sum_is_quarter(const struct u8_sum* state, const struct simdpool_params* params UNUSED) {
   return state->shifts;
 }
@@ -1538,7 +1538,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
   }
 }
 
-// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
     uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -2259,7 +2259,7 @@ INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
   return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
 }
 
-// Whether `quarter` gives the result: the mean of each two pairs, in the low half of a lane.
+// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
 INLINE bool s8_sum_is_quarter(const struct s8_sum* state, const struct simdpool_params* params UNUSED) {
   return state->shifts;
 }
@@ -3732,7 +3732,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
   }
 }
 
-// Integer means of 2 x 2, two narrow vectors to a store. Returns the rows that had room for that.
+// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
     int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -7723,6 +7723,17 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
+INLINE bool f16_sum_is_quarter(const struct f16_sum* state, const struct simdpool_params* params UNUSED) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+}
+
+INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
+  const vec low = f16_sum_fold(f16_sum_load(state, a, 4), f16_sum_load(state, b, 4));
+  const vec high = f16_sum_fold(f16_sum_load(state, a + 4, 4), f16_sum_load(state, b + 4, 4));
+  return v_f32_to_f16(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
@@ -9183,6 +9194,26 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
   }
 }
 
+// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t f16_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
+    uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 4 ? 8 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 8) {
+      const uint16_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 8, p + below + 8);
+      v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
+    }
+  }
+  return done;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9239,6 +9270,11 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(f16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = f16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
@@ -10117,6 +10153,17 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
+
+// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
+INLINE bool bf16_sum_is_quarter(const struct bf16_sum* state, const struct simdpool_params* params UNUSED) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+}
+
+INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
+  const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
+  const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
+  return v_f32_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+}
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
@@ -11578,6 +11625,26 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
   }
 }
 
+// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
+    uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 4 ? 8 : 0;
+  ptrdiff_t done = 0;
+  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
+    for (ptrdiff_t x = 0; x < run; x += 8) {
+      const uint16_t* const p = row + 2 * x;
+      prefetch_after(p), prefetch_after(p + below);
+      const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 8, p + below + 8);
+      v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
+    }
+  }
+  return done;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -11634,6 +11701,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(bf16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = bf16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {

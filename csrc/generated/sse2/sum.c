@@ -3816,6 +3816,17 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
+INLINE bool bf16_sum_is_quarter(const struct bf16_sum* state, const struct simdpool_params* params UNUSED) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+}
+
+INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
+  const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
+  const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
+  return v_f32_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);

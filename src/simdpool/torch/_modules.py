@@ -116,12 +116,11 @@ class MaxUnpool3d(_MaxUnpool, nn.MaxUnpool3d):
     _function = _functional.max_unpool3d
 
 
-_ORIGINALS: dict[type[nn.Module], type[nn.Module]] = {
-    module: getattr(nn, module.__name__)
+_REPLACEMENTS: dict[type[nn.Module], type[nn.Module]] = {
+    getattr(nn, module.__name__): module
     for family in _Accelerated.__subclasses__()
     for module in family.__subclasses__()
 }
-_REPLACEMENTS = {original: module for module, original in _ORIGINALS.items()}
 
 
 def accelerate[Model: nn.Module](model: Model) -> Model:
