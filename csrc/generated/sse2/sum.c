@@ -420,7 +420,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1378,7 +1378,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2307,7 +2307,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3235,7 +3235,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4174,7 +4174,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5116,7 +5116,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5152,8 +5152,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
       for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
         double totals[CHUNK][4];
         memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
           const float* p = window + done * a.tap_stride + c;
           vec acc[CHUNK];
           f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
@@ -9076,7 +9076,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9706,7 +9706,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9742,8 +9742,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
       for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
         double totals[CHUNK][4];
         memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
+        for (ptrdiff_t done = 0; done < w->count; done += 128) {
+          const ptrdiff_t taps = least(w->count - done, 128);
           const float* p = window + done * a.tap_stride + c;
           vec acc[CHUNK];
           f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
