@@ -3,8 +3,10 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
+import simdpool
 from simdpool.testing import STRATEGIES
 from tests import catalogue
 from tests.cases import FLOATS, OPERATORS, SELECTING, Case, dtypes_of
@@ -17,6 +19,7 @@ from tests.checks import (
     index_dtypes,
     reachable_strategies,
 )
+from tests.guarded import guarded
 
 TILE_BYTES = (None, None, 256, 4096)
 
@@ -83,6 +86,9 @@ def test_plain_means_of_two_and_of_four(dtype, isa, emulated):
         for shape, kernel in [((2, 4, 2 * length), 2), ((1, 4, 5, length), 2), ((1, 4, 3, length), (2, 1))]:
             case = Case("AvgPool", shape, dtype, {"kernel": kernel, "axes": (1, 2)}, "peaks", length)
             check_forward(case, Setting(isa, flush=flush))
+        x = np.arange(4 * length).reshape(2, -1).astype(dtype)
+        repeated = simdpool.avg_pool(np.broadcast_to(guarded(x, flush), (3, *x.shape)), (2, 2))
+        assert (repeated == simdpool.avg_pool(x, (2, 2))).all()
 
 
 def test_the_catalogue_reaches_every_strategy():

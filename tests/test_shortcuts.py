@@ -63,6 +63,11 @@ def test_an_output_that_differs_in_one_way_is_checked_again(op):
         op(X, out=out)
 
 
+def test_an_output_that_overlaps_the_input_goes_the_long_way(op):
+    x = X.copy()
+    assert_same(op(x, out=x.reshape(-1)[8:24].reshape(4, 4)), maxima(X))
+
+
 def test_options_are_part_of_a_call(op):
     for _ in range(2):
         assert op.with_indices(X)[1][0].tolist() == [9, 11, 13, 15]

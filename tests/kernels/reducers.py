@@ -139,6 +139,8 @@ class Sum:
         self.scale, self.divides, self.bounds = 1, False, np.array(limits(self.accumulator), self.accumulator)
         self._draw_range(dice)
         fields = self._draw_division(dice) if self.finishes else {"keep": True, **self._draw_decoding(dice)}
+        if not self.finishes and self.dtype.itemsize == 2:
+            self.scale = 0.25  # which `keep` must override
         self.params = params(self.bounds, self.scale, **fields)
 
     def _draw_range(self, dice):

@@ -13,13 +13,16 @@ def geometry(kernel):
 def shapes(kernel, dice):
     for outputs in (*dice.runs(kernel.width), kernel.width, 2 * kernel.width):
         yield {"planes": dice.between(1, 3), "rows": dice.between(1, 3), "outputs": outputs}
+    # As in a broadcast array, a row's input may end the buffer though more outputs follow.
+    for outputs in range(2 * kernel.width + 1, 3 * kernel.width, max(kernel.width // 8, 1)):
+        yield {"planes": 1, "rows": 3, "outputs": outputs, "one_input": True}
 
 
 def regular(kernel, rows, count, run):
     return {"planes": rows, "rows": count, "outputs": run}
 
 
-def build(kernel, dice, planes, rows, outputs):
+def build(kernel, dice, planes, rows, outputs, one_input=False):
     cross, size, stride = geometry(kernel)
     cross = cross or dice.pick(size, 1, dice.between(1, 5))
     # The last window may be whole, cut short or empty, and elements may be left over after it.
@@ -27,7 +30,7 @@ def build(kernel, dice, planes, rows, outputs):
     before = size - stride
     lead = before > 0 and dice.one_in(2)
     offsets, span = cross_offsets(cross, inputs + lead, dice)
-    rows = loop(rows, span, outputs, dice)
+    rows = loop(rows, span, outputs, dice) | ({"input": 0} if one_input else {})
     planes = loop(planes, rows["count"] * rows["input"], rows["count"] * rows["output"], dice)
     fields = {"planes": planes, "rows": rows, "cross": {"count": cross, "offsets": offsets}}
 
