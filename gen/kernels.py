@@ -106,7 +106,7 @@ class Kernel:
 
     @property
     def has_quarters(self) -> bool:
-        """Whether 2 x 2 means get a loop of their own, since on narrow vectors their options cost too much."""
+        """Whether 2 x 2 means get a loop of their own: on narrow vectors the options cost too much."""
         reducer = self.reducer
         is_half = reducer.dtype.floating and reducer.dtype.bits == 16 and reducer.finishes
         return 0 < self.isa.vector_bytes < 64 and reducer.fold == "sum" and (is_half or self.adds_pairs)
