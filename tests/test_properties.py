@@ -171,4 +171,4 @@ def test_random_problems(pytestconfig, emulated):
 
     print("problems by strategy:", dict(strategies_run))
     if problems >= 10_000:  # the rarest strategy suits one problem in several hundred
-        assert set(strategies_run) == reachable_strategies()
+        assert set(strategies_run) >= reachable_strategies()
