@@ -68,6 +68,14 @@ def test_an_output_that_overlaps_the_input_goes_the_long_way(op):
     assert_same(op(x, out=x.reshape(-1)[8:24].reshape(4, 4)), maxima(X))
 
 
+def test_unpooling_does_not_repeat_a_wrong_guess_at_the_windows():
+    x = np.random.default_rng(0).random((16, 16), np.float32)
+    y, indices = sp.max_pool(x, (3, 3), stride=2, padding=1, return_indices=True)
+    first = sp.max_unpool(y, indices, x.shape, axes=(0, 1))
+    with mock.patch.object(_execute, "run", side_effect=AssertionError):
+        assert_same(sp.max_unpool(y, indices, x.shape, axes=(0, 1)), first)
+
+
 def test_options_are_part_of_a_call(op):
     for _ in range(2):
         assert op.with_indices(X)[1][0].tolist() == [9, 11, 13, 15]

@@ -131,7 +131,7 @@ def scatter(
     """Zeroes `out`, then adds or puts each value at its index. `axes` ascend.
 
     It is quicker if each index lies in its own window of `windows`, which are transposed. Returns the
-    plan, if it took the arrays as they are and is the first to try.
+    plan that did it, if that took the arrays as they are.
     """
     if values.size == 0 or out.size == 0:
         if (indices != -1).any():
@@ -154,7 +154,7 @@ def scatter(
             _execute.run(plan, inputs, [out])
             return plan if is_direct else None
     _execute.run(general, inputs, [out])
-    return general if is_direct and not quick else None
+    return general if is_direct else None
 
 
 def _side_by_side(order: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...]:

@@ -1655,7 +1655,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -3882,7 +3882,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -5731,7 +5731,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(u16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && u16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = u16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -7580,7 +7580,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(s16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && s16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = s16_sum_quarters(&args->unzip, params, row, safe, (int16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -9427,7 +9427,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(f16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && f16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = f16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -9825,8 +9825,8 @@ OUT_OF_LINE void f16_sum_fan2s2_middle(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
-      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
-      const vec sum11 = sum00;
+      const vec sum00 = value00;
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 8);
       if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 8);
@@ -9926,7 +9926,8 @@ OUT_OF_LINE void f16_sum_fan3s2_middle(
       vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 16));
       vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 16));
       vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 16));
-      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum00 = value00;
+      const vec sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
       const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
       if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 8);
@@ -11863,7 +11864,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(bf16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && bf16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = bf16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -12261,8 +12262,8 @@ OUT_OF_LINE void bf16_sum_fan2s2_middle(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
-      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
-      const vec sum11 = sum00;
+      const vec sum00 = value00;
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 8);
       if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 8);
@@ -12362,7 +12363,8 @@ OUT_OF_LINE void bf16_sum_fan3s2_middle(
       vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 16));
       vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 16));
       vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 16));
-      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum00 = value00;
+      const vec sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
       const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
       if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 8);
@@ -14993,8 +14995,8 @@ OUT_OF_LINE void f32_sum_fan2s2_middle(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
-      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
-      const vec sum11 = sum00;
+      const vec sum00 = value00;
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 8);
       if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 8);
@@ -15094,7 +15096,8 @@ OUT_OF_LINE void f32_sum_fan3s2_middle(
       vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 32));
       vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 32));
       vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 32));
-      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum00 = value00;
+      const vec sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
       const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
       if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 8);
       if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 8);

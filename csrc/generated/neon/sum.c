@@ -1622,7 +1622,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -3816,7 +3816,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -9270,7 +9270,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(f16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && f16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = f16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -9668,8 +9668,8 @@ OUT_OF_LINE void f16_sum_fan2s2_middle(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
-      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
-      const vec sum11 = sum00;
+      const vec sum00 = value00;
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 4);
       if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 4);
       if (LIKELY(is_whole) || is01) f16_sum_store(&state, output, out + c + to01, sum01, 4);
@@ -9769,7 +9769,8 @@ OUT_OF_LINE void f16_sum_fan3s2_middle(
       vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 8));
       vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 8));
       vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 8));
-      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum00 = value00;
+      const vec sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
       const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
       if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 4);
       if (LIKELY(is_whole) || is10) f16_sum_store(&state, output, out + c + to10, sum10, 4);
@@ -11701,7 +11702,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(bf16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && bf16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = bf16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -12099,8 +12100,8 @@ OUT_OF_LINE void bf16_sum_fan2s2_middle(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
-      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
-      const vec sum11 = sum00;
+      const vec sum00 = value00;
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 4);
       if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 4);
       if (LIKELY(is_whole) || is01) bf16_sum_store(&state, output, out + c + to01, sum01, 4);
@@ -12200,7 +12201,8 @@ OUT_OF_LINE void bf16_sum_fan3s2_middle(
       vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 8));
       vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 8));
       vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 8));
-      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum00 = value00;
+      const vec sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
       const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
       if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 4);
       if (LIKELY(is_whole) || is10) bf16_sum_store(&state, output, out + c + to10, sum10, 4);
@@ -14840,8 +14842,8 @@ OUT_OF_LINE void f32_sum_fan2s2_middle(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 4) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
-      const vec sum00 = value00, sum01 = sum00, sum10 = sum00;
-      const vec sum11 = sum00;
+      const vec sum00 = value00;
+      const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 4);
       if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 4);
       if (LIKELY(is_whole) || is01) f32_sum_store(&state, output, out + c + to01, sum01, 4);
@@ -14941,7 +14943,8 @@ OUT_OF_LINE void f32_sum_fan3s2_middle(
       vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 16));
       vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 16));
       vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 16));
-      const vec sum00 = value00, sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
+      const vec sum00 = value00;
+      const vec sum01 = v_add_f32(sum00, value01), sum10 = v_add_f32(sum00, value10);
       const vec sum11 = v_add_f32(v_add_f32(sum01, value10), value11);
       if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 4);
       if (LIKELY(is_whole) || is10) f32_sum_store(&state, output, out + c + to10, sum10, 4);

@@ -204,6 +204,8 @@ class _Pass:
         self.program.strategies["gather"] = None
         w = self.axes[-1].windows
         row, entry = Row(w, self.channels), kernel.entry
+        are_pairs = isinstance(w, Sliding) and (w.kernel, w.extent, w.stride) == (2, 2, 2) and not w.is_padded
+        unzips = are_pairs and self.channels == 1
         found = lookups(
             row,
             kernel.lanes,
@@ -221,10 +223,7 @@ class _Pass:
             self.program.table("char", found.tables),
             kernel.lanes,
             indices.itemsize,
-            self.channels == 1
-            and isinstance(w, Sliding)
-            and (w.kernel, w.extent, w.stride) == (2, 2, 2)
-            and not w.is_padded,
+            unzips,
         )
         for cross in self.crosses(own_shapes=False):
             loops = own(cross.loops, 2)

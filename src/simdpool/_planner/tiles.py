@@ -116,6 +116,7 @@ def streaming_shape(windows: Sequence[Windows], itemsize: int) -> list[int]:
     share = itemsize * math.prod([max(along.outputs, along.inputs / 2) for along in windows]) / _FEWEST_TILES
     cached = tile_shape(windows, itemsize, None, min(max(int(share), TILE_BYTES), 4 * TILE_BYTES))
     for position, along in enumerate(windows[:-1]):
+        # A gradient's rows come in blocks, and one that two tiles share is made twice.
         overlap = 4 * (along.taps - 1) if isinstance(along, Spread) else _overlap(along)
         if cached[position] == along.outputs or not overlap:
             continue

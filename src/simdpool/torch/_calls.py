@@ -103,6 +103,7 @@ class Unpooling:
         x = self.result.empty()
         if _direct.scatter(y, indices, x, self.result, self.rank, False, self._windows):
             return x
+        self._windows = ()  # If the guess was wrong, it would be wrong again.
         with simdpool.use_threads(torch.get_num_threads()):
             simdpool.max_unpool(
                 self.source.view(y),
