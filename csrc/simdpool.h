@@ -201,13 +201,12 @@ struct simdpool_gather {
   const void* tables;
   ptrdiff_t apart;        // from the first of a block's input vectors to the second
   ptrdiff_t index_bytes;  // arggather: 1, 2, 4 or 8
-  bool unzips;            // arggather: whether each block's lookups are just the even lanes and the odd ones
 };
 
 // argspans: spans over each cross run in turn; also writes each winner's index to extra_output.
 // If extra_input is set, it holds an index to add for each input element, `lane_index_bytes` wide.
 // argcollapse: the same where channels and tap_stride are 1 and windows are at least a vector long,
-// with one cross run and no extra_input.
+// with no extra_input and no channel_indices. Indices must ascend from tap to tap and from run to run.
 // Ties go to the first tap, and among NaNs to the last; with extra_input, to the lowest and the highest index.
 struct simdpool_argspans {
   struct simdpool_spans spans;
@@ -215,6 +214,15 @@ struct simdpool_argspans {
   ptrdiff_t tap_index;    // what the index grows by from tap to tap
   bool scale_cross;       // multiply cross.indices by each window's count
   ptrdiff_t index_bytes;  // 1, 2, 4 or 8
+  const void* channel_indices;  // if set, an index to add for each channel, `lane_index_bytes` wide
+};
+
+// argrows: unzip for windows of 2 at stride 2, and of 3 at stride 1 or 2. It also writes each winner's index to
+// extra_output. Only the outer taps of a window of 3 may be padding, which counts in the numbering. `inputs` is below 2^30.
+struct simdpool_argrows {
+  struct simdpool_unzip unzip;
+  ptrdiff_t tap_index, output_index;  // what the index grows by from tap to tap, and from window to window
+  ptrdiff_t index_bytes;              // 1, 2, 4 or 8
 };
 
 // finish: divides sums, clamps them and rounds them to the output's type. The divisor is
@@ -230,7 +238,8 @@ struct simdpool_finish {
 
 // scatter: zeroes cells x channels outputs, then puts or adds each of pixels x channels inputs at
 // the cell that extra_input names. -1 is skipped; any other index outside the cells sets io.failed.
-// A claim is a put that also fails if it overwrites anything but zero.
+// A claim is a put that also fails if it overwrites anything but zero. A tally adds half floats in
+// float32, and takes fewer than 2^16 pixels; extra_output is workspace for a float for each input of a plane.
 struct simdpool_scatter {
   struct simdpool_loop planes;
   ptrdiff_t pixels, cells, channels;
@@ -247,6 +256,7 @@ union simdpool_args {
   struct simdpool_fill fill;
   struct simdpool_gather gather;
   struct simdpool_argspans argspans;
+  struct simdpool_argrows argrows;
   struct simdpool_finish finish;
   struct simdpool_scatter scatter;
 };

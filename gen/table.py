@@ -62,7 +62,8 @@ BLOCKS = tuple(
 )
 ARG = (
     Family("argspans", scalar=True),
-    Family("arggather", (Variant(), Variant("2x2", cross=2), Variant("3x3", cross=3))),
+    Family("arggather"),
+    Family("argrows", (*UNZIP.variants[:2], *DESCEND_3.variants), is_large=True),
     Family("argcollapse"),
 )
 FINISH = Family("finish", scalar=True)
@@ -210,6 +211,8 @@ def _others() -> Iterator[Reducer]:
         yield _reducer(dtype, "add", dtype, dtype, (SCATTER,))
     for dtype in ("u8", "u16", "u32", "u64"):
         yield _reducer(dtype, "put", dtype, dtype, (SCATTER,))
+    for dtype in ("f16", "bf16"):
+        yield _reducer(dtype, "tally", dtype, dtype, (SCATTER,))
     yield _reducer("u16", "claim", "u16", "u16", (SCATTER,))
 
 

@@ -41,12 +41,16 @@ INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u8_argmax_store(const struct u8_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 8);
+// Each lane times `factor`.
+OUT_OF_LINE vec u8_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -59,6 +63,70 @@ INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t
   }
 }
 
+INLINE void u8_argmax_store(
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 8);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void u8_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void u8_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint8_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint8_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint8_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint8_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint8_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = u8_argmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -67,17 +135,21 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint8_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint8_t* const row1 = p + a.cross.offsets[1];
@@ -102,15 +174,14 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
             best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u8_argmax_store(&state, output, out + c, best, 8);
-          u8_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint8_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint8_t* const row1 = p + a.cross.offsets[1];
@@ -167,23 +238,39 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
             best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u8_argmax_store(&state, output, out + c, best, 8);
-          u8_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = u8_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = u8_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u8_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = u8_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               u8_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -208,17 +295,17 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          u8_argmax_store(&state, output, out, best, 8);
-          u8_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          u8_argmax_store(&state, output, out + 8, next, 8);
-          u8_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = u8_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = u8_argmax_beats(&state, v, best);
               best = u8_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -226,8 +313,9 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        u8_argmax_store(&state, output, out, best, count);
-        u8_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -241,6 +329,7 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const uint8_t* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -259,9 +348,10 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
         const uint8_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const uint8_t* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, start + a.cross.offsets[i], 8), high = u8_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = u8_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = u8_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 8), high = u8_argmax_load(&state, p + a.apart, 8);
+          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -271,27 +361,88 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u8_argmax_store(&state, output, out + block->output, best, room - block->output);
-        u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_u8_argmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void u8_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint8_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const uint8_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 8, 8));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_u8_argmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -301,77 +452,173 @@ void simdpool_u8_argmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint8_t* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = u8_argmax_load(&state, start, 8), high0 = u8_argmax_load(&state, start + a.apart, 8);
-          low1 = u8_argmax_load(&state, start + offset1, 8), high1 = u8_argmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = u8_argmax_load(&state, start, end - (start)), high0 = u8_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = u8_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u8_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = u8_argmax_beats(&state, v, run0);
-          run0 = u8_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = u8_argmax_beats(&state, v, run1);
-          run1 = u8_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        u8_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const uint8_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 8));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = u8_argmax_beats(&state, v, run);
+              run = u8_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u8_argmax_store(&state, output, out + block->output, best, room - block->output);
-        u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_u8_argmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void u8_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint8_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const uint8_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 7, 8));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 8, 8));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset1 + 7, 8));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + offset2 + 8, 8));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset2 + 7, 8));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_u8_argmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -381,81 +628,253 @@ void simdpool_u8_argmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint8_t* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = u8_argmax_load(&state, start, 8), high0 = u8_argmax_load(&state, start + a.apart, 8);
-          low1 = u8_argmax_load(&state, start + offset1, 8), high1 = u8_argmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = u8_argmax_load(&state, start + offset2, 8), high2 = u8_argmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = u8_argmax_load(&state, start, end - (start)), high0 = u8_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = u8_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u8_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = u8_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = u8_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = u8_argmax_beats(&state, v, run0);
-          run0 = u8_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = u8_argmax_beats(&state, v, run0);
-          run0 = u8_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = u8_argmax_beats(&state, v, run1);
-          run1 = u8_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = u8_argmax_beats(&state, v, run1);
-          run1 = u8_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = u8_argmax_beats(&state, v, run2);
-          run2 = u8_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = u8_argmax_beats(&state, v, run2);
-          run2 = u8_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const uint8_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 8));
+            const vec low_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
+            const vec high_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 8));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = u8_argmax_beats(&state, v, run);
+              run = u8_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = u8_argmax_beats(&state, v, run);
+              run = u8_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = u8_argmax_beats(&state, v, best);
-          best = u8_argmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u8_argmax_store(&state, output, out + block->output, best, room - block->output);
-        u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void u8_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const uint8_t* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 8));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + offset2 + 1, 8));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u8_argmax_beats(&state, v, run);
+          run = u8_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_u8_argmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const uint8_t* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
+            const vec middle = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
+            const vec right = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 8));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = u8_argmax_beats(&state, v, run);
+              run = u8_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = u8_argmax_beats(&state, v, run);
+              run = u8_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void u8_argmax_pack(
+    const struct u8_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct u8_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      u8_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_u8_argmax_ukernel_argcollapse__avx2_u8(
@@ -463,34 +882,40 @@ void simdpool_u8_argmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct u8_argmax state = u8_argmax_prepare(params);
   const uint8_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = u8_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = u8_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint8_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = u8_argmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = u8_argmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        u8_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        u8_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      u8_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      u8_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  u8_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- u16_argmax ---------------------------------------------------------------------------------
@@ -531,12 +956,16 @@ INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u16_argmax_store(const struct u16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 16);
+// Each lane times `factor`.
+OUT_OF_LINE vec u16_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -549,6 +978,70 @@ INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void u16_argmax_store(
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 16);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void u16_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void u16_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint16_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint16_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint16_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = u16_argmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -557,17 +1050,21 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -592,15 +1089,14 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
             best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u16_argmax_store(&state, output, out + c, best, 8);
-          u16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -657,23 +1153,39 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
             best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u16_argmax_store(&state, output, out + c, best, 8);
-          u16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = u16_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = u16_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = u16_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               u16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -698,17 +1210,17 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          u16_argmax_store(&state, output, out, best, 8);
-          u16_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          u16_argmax_store(&state, output, out + 8, next, 8);
-          u16_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = u16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = u16_argmax_beats(&state, v, best);
               best = u16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -716,8 +1228,9 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        u16_argmax_store(&state, output, out, best, count);
-        u16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -731,6 +1244,7 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const uint16_t* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -749,9 +1263,10 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
         const uint16_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const uint16_t* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, start + a.cross.offsets[i], 8), high = u16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = u16_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = u16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 8), high = u16_argmax_load(&state, p + a.apart, 8);
+          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -761,27 +1276,88 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_u16_argmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void u16_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint16_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const uint16_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_u16_argmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -791,77 +1367,173 @@ void simdpool_u16_argmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint16_t* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = u16_argmax_load(&state, start, 8), high0 = u16_argmax_load(&state, start + a.apart, 8);
-          low1 = u16_argmax_load(&state, start + offset1, 8), high1 = u16_argmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = u16_argmax_load(&state, start, end - (start)), high0 = u16_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = u16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = u16_argmax_beats(&state, v, run0);
-          run0 = u16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = u16_argmax_beats(&state, v, run1);
-          run1 = u16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        u16_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const uint16_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = u16_argmax_beats(&state, v, run);
+              run = u16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_u16_argmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void u16_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint16_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const uint16_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset1 + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + offset2 + 8, 16));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset2 + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_u16_argmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -871,81 +1543,253 @@ void simdpool_u16_argmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint16_t* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = u16_argmax_load(&state, start, 8), high0 = u16_argmax_load(&state, start + a.apart, 8);
-          low1 = u16_argmax_load(&state, start + offset1, 8), high1 = u16_argmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = u16_argmax_load(&state, start + offset2, 8), high2 = u16_argmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = u16_argmax_load(&state, start, end - (start)), high0 = u16_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = u16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = u16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = u16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = u16_argmax_beats(&state, v, run0);
-          run0 = u16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = u16_argmax_beats(&state, v, run0);
-          run0 = u16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = u16_argmax_beats(&state, v, run1);
-          run1 = u16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = u16_argmax_beats(&state, v, run1);
-          run1 = u16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = u16_argmax_beats(&state, v, run2);
-          run2 = u16_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = u16_argmax_beats(&state, v, run2);
-          run2 = u16_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const uint16_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const vec low_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
+            const vec high_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 16));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = u16_argmax_beats(&state, v, run);
+              run = u16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = u16_argmax_beats(&state, v, run);
+              run = u16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = u16_argmax_beats(&state, v, best);
-          best = u16_argmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void u16_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const uint16_t* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 16));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = u16_argmax_beats(&state, v, run);
+          run = u16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_u16_argmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const uint16_t* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
+            const vec middle = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec right = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = u16_argmax_beats(&state, v, run);
+              run = u16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = u16_argmax_beats(&state, v, run);
+              run = u16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void u16_argmax_pack(
+    const struct u16_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct u16_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      u16_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_u16_argmax_ukernel_argcollapse__avx2_u8(
@@ -953,34 +1797,40 @@ void simdpool_u16_argmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct u16_argmax state = u16_argmax_prepare(params);
   const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = u16_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = u16_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = u16_argmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = u16_argmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        u16_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        u16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      u16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      u16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  u16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- s32_argmax ---------------------------------------------------------------------------------
@@ -1021,12 +1871,16 @@ INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void s32_argmax_store(const struct s32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 32);
+// Each lane times `factor`.
+OUT_OF_LINE vec s32_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -1039,6 +1893,70 @@ INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void s32_argmax_store(
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 32);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void s32_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void s32_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const int32_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const int32_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const int32_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const int32_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const int32_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = s32_argmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -1047,17 +1965,21 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const int32_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const int32_t* const row1 = p + a.cross.offsets[1];
@@ -1082,15 +2004,14 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
             best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          s32_argmax_store(&state, output, out + c, best, 8);
-          s32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const int32_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const int32_t* const row1 = p + a.cross.offsets[1];
@@ -1147,23 +2068,39 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
             best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          s32_argmax_store(&state, output, out + c, best, 8);
-          s32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = s32_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = s32_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = s32_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               s32_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -1188,17 +2125,17 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          s32_argmax_store(&state, output, out, best, 8);
-          s32_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          s32_argmax_store(&state, output, out + 8, next, 8);
-          s32_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = s32_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = s32_argmax_beats(&state, v, best);
               best = s32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -1206,8 +2143,9 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        s32_argmax_store(&state, output, out, best, count);
-        s32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -1221,6 +2159,7 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
   const int32_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const int32_t* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -1239,9 +2178,10 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
         const int32_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const int32_t* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, start + a.cross.offsets[i], 8), high = s32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = s32_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = s32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 8), high = s32_argmax_load(&state, p + a.apart, 8);
+          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -1251,27 +2191,88 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        s32_argmax_store(&state, output, out + block->output, best, room - block->output);
-        s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_s32_argmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void s32_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const int32_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const int32_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_s32_argmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1281,77 +2282,173 @@ void simdpool_s32_argmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const int32_t* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = s32_argmax_load(&state, start, 8), high0 = s32_argmax_load(&state, start + a.apart, 8);
-          low1 = s32_argmax_load(&state, start + offset1, 8), high1 = s32_argmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = s32_argmax_load(&state, start, end - (start)), high0 = s32_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = s32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = s32_argmax_beats(&state, v, run0);
-          run0 = s32_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = s32_argmax_beats(&state, v, run1);
-          run1 = s32_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        s32_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const int32_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = s32_argmax_beats(&state, v, run);
+              run = s32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        s32_argmax_store(&state, output, out + block->output, best, room - block->output);
-        s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_s32_argmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void s32_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const int32_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const int32_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset1 + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + offset2 + 8, 32));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset2 + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_s32_argmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1361,81 +2458,253 @@ void simdpool_s32_argmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const int32_t* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = s32_argmax_load(&state, start, 8), high0 = s32_argmax_load(&state, start + a.apart, 8);
-          low1 = s32_argmax_load(&state, start + offset1, 8), high1 = s32_argmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = s32_argmax_load(&state, start + offset2, 8), high2 = s32_argmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = s32_argmax_load(&state, start, end - (start)), high0 = s32_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = s32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = s32_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = s32_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = s32_argmax_beats(&state, v, run0);
-          run0 = s32_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = s32_argmax_beats(&state, v, run0);
-          run0 = s32_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = s32_argmax_beats(&state, v, run1);
-          run1 = s32_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = s32_argmax_beats(&state, v, run1);
-          run1 = s32_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = s32_argmax_beats(&state, v, run2);
-          run2 = s32_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = s32_argmax_beats(&state, v, run2);
-          run2 = s32_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const int32_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const vec low_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec high_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 32));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = s32_argmax_beats(&state, v, run);
+              run = s32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = s32_argmax_beats(&state, v, run);
+              run = s32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = s32_argmax_beats(&state, v, best);
-          best = s32_argmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        s32_argmax_store(&state, output, out + block->output, best, room - block->output);
-        s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void s32_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const int32_t* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 32));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = s32_argmax_beats(&state, v, run);
+          run = s32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_s32_argmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const int32_t* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec middle = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec right = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = s32_argmax_beats(&state, v, run);
+              run = s32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = s32_argmax_beats(&state, v, run);
+              run = s32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void s32_argmax_pack(
+    const struct s32_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct s32_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      s32_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_s32_argmax_ukernel_argcollapse__avx2_u8(
@@ -1443,34 +2712,40 @@ void simdpool_s32_argmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct s32_argmax state = s32_argmax_prepare(params);
   const int32_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = s32_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const int32_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = s32_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const int32_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = s32_argmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = s32_argmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        s32_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        s32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      s32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      s32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  s32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- s64_argmax ---------------------------------------------------------------------------------
@@ -1511,12 +2786,16 @@ INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* bes
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
-INLINE void s64_argmax_store(const struct s64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int64_t*) output + offset, v_xor(v, state->flip), count * 8, 32);
+// Each lane times `factor`.
+OUT_OF_LINE vec s64_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint64_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 32);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 16);
@@ -1524,6 +2803,70 @@ INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
     v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 8);
   } else {
     v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 4);
+  }
+}
+
+INLINE void s64_argmax_store(
+    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((int64_t*) output + offset, v_xor(v, state->flip), count * 8, 32);
+  s64_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void s64_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  s64_argmax_store(&(struct s64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void s64_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const int64_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_64(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const int64_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const int64_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const int64_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const int64_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = s64_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
   }
 }
 
@@ -1535,17 +2878,21 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const int64_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
         const int64_t* const row1 = p + a.cross.offsets[1];
@@ -1570,15 +2917,14 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
             best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
-          s64_argmax_store(&state, output, out + c, best, 4);
-          s64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const int64_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
         const int64_t* const row1 = p + a.cross.offsets[1];
@@ -1635,23 +2981,39 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
             best = s64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
-          s64_argmax_store(&state, output, out + c, best, 4);
-          s64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          s64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = s64_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 32));
+          best = s64_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 32));
+              const vec v = s64_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 32));
               s64_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -1676,17 +3038,17 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
               index = v_add_64(index, tap_index);
             }
           }
-          s64_argmax_store(&state, output, out, best, 4);
-          s64_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          s64_argmax_store(&state, output, out + 4, next, 4);
-          s64_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 4, 4 * 8, 32));
+          s64_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s64_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = s64_argmax_load(&state, input + at, readable), v_index = index;
               const mask64 wins = s64_argmax_beats(&state, v, best);
               best = s64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
@@ -1694,8 +3056,9 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
             }
           }
         }
-        s64_argmax_store(&state, output, out, best, count);
-        s64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 32));
+        if (LIKELY(count >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -1709,6 +3072,7 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const int64_t* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -1727,9 +3091,10 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
         const int64_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_64(v_splat_64(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const int64_t* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, start + a.cross.offsets[i], 4), high = s64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
-          else low = s64_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = s64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 4), high = s64_argmax_load(&state, p + a.apart, 4);
+          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_64(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -1739,27 +3104,88 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        s64_argmax_store(&state, output, out + block->output, best, room - block->output);
-        s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_s64_argmax_ukernel_arggather_2x2__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void s64_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const int64_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+
+  const vec index0 = v_splat_64(a.cross.indices[0]);
+  const vec index1 = v_splat_64(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_64(first_indices, v_splat_64(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+      const int64_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, index0);
+      }
+      {
+        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
+        const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, origins);
+      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+    }
+  }
+}
+
+void simdpool_s64_argmax_ukernel_argrows_2s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+
+  const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
-  const vec row_index0 = v_splat_64(a.cross.indices[0]);
-  const vec row_index1 = v_splat_64(a.cross.indices[1]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1769,77 +3195,173 @@ void simdpool_s64_argmax_ukernel_arggather_2x2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const int64_t* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = s64_argmax_load(&state, start, 4), high0 = s64_argmax_load(&state, start + a.apart, 4);
-          low1 = s64_argmax_load(&state, start + offset1, 4), high1 = s64_argmax_load(&state, start + offset1 + a.apart, 4);
-        } else {
-          low0 = s64_argmax_load(&state, start, end - (start)), high0 = s64_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = s64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_64(v_even_64(low0, high0));
-          tap01 = v_in_order_64(v_odd_64(low0, high0));
-          tap10 = v_in_order_64(v_even_64(low1, high1));
-          tap11 = v_in_order_64(v_odd_64(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask64 wins = s64_argmax_beats(&state, v, run0);
-          run0 = s64_argmax_winner(wins, v, run0);
-          run0_index = v_select_64(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask64 wins = s64_argmax_beats(&state, v, run1);
-          run1 = s64_argmax_winner(wins, v, run1);
-          run1_index = v_select_64(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_64(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        s64_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+        const int64_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
+            const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask64 wins = s64_argmax_beats(&state, v, run);
+              run = s64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        s64_argmax_store(&state, output, out + block->output, best, room - block->output);
-        s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_64(best_index, origins);
+        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_s64_argmax_ukernel_arggather_3x3__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void s64_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const int64_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const vec index0 = v_splat_64(a.cross.indices[0]);
+  const vec index1 = v_splat_64(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+      columns = v_add_64(columns, v_splat_64(8));
+      const int64_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 3, 32));
+        const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+        best = v_select_64(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, index0);
+      }
+      {
+        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset1 + 3, 32));
+        const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec low = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + offset2 + 4, 32));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset2 + 3, 32));
+        const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, origins);
+      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+    }
+  }
+}
+
+void simdpool_s64_argmax_ukernel_argrows_3s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
-  const vec row_index0 = v_splat_64(a.cross.indices[0]);
-  const vec row_index1 = v_splat_64(a.cross.indices[1]);
-  const vec row_index2 = v_splat_64(a.cross.indices[2]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1849,81 +3371,253 @@ void simdpool_s64_argmax_ukernel_arggather_3x3__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const int64_t* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = s64_argmax_load(&state, start, 4), high0 = s64_argmax_load(&state, start + a.apart, 4);
-          low1 = s64_argmax_load(&state, start + offset1, 4), high1 = s64_argmax_load(&state, start + offset1 + a.apart, 4);
-          low2 = s64_argmax_load(&state, start + offset2, 4), high2 = s64_argmax_load(&state, start + offset2 + a.apart, 4);
-        } else {
-          low0 = s64_argmax_load(&state, start, end - (start)), high0 = s64_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = s64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = s64_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = s64_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask64 wins = s64_argmax_beats(&state, v, run0);
-          run0 = s64_argmax_winner(wins, v, run0);
-          run0_index = v_select_64(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask64 wins = s64_argmax_beats(&state, v, run0);
-          run0 = s64_argmax_winner(wins, v, run0);
-          run0_index = v_select_64(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask64 wins = s64_argmax_beats(&state, v, run1);
-          run1 = s64_argmax_winner(wins, v, run1);
-          run1_index = v_select_64(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask64 wins = s64_argmax_beats(&state, v, run1);
-          run1 = s64_argmax_winner(wins, v, run1);
-          run1_index = v_select_64(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask64 wins = s64_argmax_beats(&state, v, run2);
-          run2 = s64_argmax_winner(wins, v, run2);
-          run2_index = v_select_64(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask64 wins = s64_argmax_beats(&state, v, run2);
-          run2 = s64_argmax_winner(wins, v, run2);
-          run2_index = v_select_64(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_64(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+        columns = v_add_64(columns, v_splat_64(8));
+        const int64_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
+            const vec low_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec high_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 32));
+            const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+            run = v_select_64(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask64 wins = s64_argmax_beats(&state, v, run);
+              run = s64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const mask64 wins = s64_argmax_beats(&state, v, run);
+              run = s64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_64(run2_index, row_index2);
-          const mask64 wins = s64_argmax_beats(&state, v, best);
-          best = s64_argmax_winner(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        s64_argmax_store(&state, output, out + block->output, best, room - block->output);
-        s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_64(best_index, origins);
+        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void s64_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const vec index0 = v_splat_64(a.cross.indices[0]);
+  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+      columns = v_add_64(columns, v_splat_64(4));
+      const int64_t* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 32));
+        best = v_select_64(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, index0);
+      }
+      {
+        const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = s64_argmax_beats(&state, v, run);
+          run = s64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, origins);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+    }
+  }
+}
+
+void simdpool_s64_argmax_ukernel_argrows_3s1__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+        columns = v_add_64(columns, v_splat_64(4));
+        const int64_t* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec middle = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec right = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
+            run = v_select_64(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask64 wins = s64_argmax_beats(&state, v, run);
+              run = s64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const mask64 wins = s64_argmax_beats(&state, v, run);
+              run = s64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, origins);
+        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void s64_argmax_pack(
+    const struct s64_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct s64_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_64(a[0], b[0]), best_index = v_even_64(a[1], b[1]);
+      s64_argmax_merge(&state, &best, &best_index, v_odd_64(a[0], b[0]), v_odd_64(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_64(best), pending[i / 2][1] = v_in_order_64(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else s64_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_s64_argmax_ukernel_argcollapse__avx2_u4(
@@ -1931,34 +3625,40 @@ void simdpool_s64_argmax_ukernel_argcollapse__avx2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct s64_argmax state = s64_argmax_prepare(params);
   const int64_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = s64_argmax_multiples(v_lane_numbers_64(), a.tap_index), step = v_splat_64(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const int64_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_64();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = s64_argmax_load(&state, p + t, 4), v_index = v_add_64(v_splat_64(t), v_lane_numbers_64());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_64(lane_indices, v_splat_64(base)), to_last = v_splat_64(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_64(firsts, v_splat_64(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const int64_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_64(firsts, v_splat_64(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_64(index, step)) {
+          const vec v = s64_argmax_load(&state, p + t, 4), v_index = index;
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = s64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        const vec v = s64_argmax_load(&state, p + last, 4), v_index = v_add_64(start, to_last);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_64(v_odd_64(best, best)), odd_index = v_in_order_64(v_odd_64(best_index, best_index));
-        best = v_in_order_64(v_even_64(best, best));
-        best_index = v_in_order_64(v_even_64(best_index, best_index));
-        s64_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        s64_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int64_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_64(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      s64_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      s64_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  s64_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- f16_argmax ---------------------------------------------------------------------------------
@@ -1999,12 +3699,16 @@ INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f16_argmax_store(const struct f16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_f32_to_f16(v), state->flip), count * 2, 16);
+// Each lane times `factor`.
+OUT_OF_LINE vec f16_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -2017,6 +3721,70 @@ INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void f16_argmax_store(
+    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_f32_to_f16(v), state->flip), count * 2, 16);
+  f16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void f16_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  f16_argmax_store(&(struct f16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void f16_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint16_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint16_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint16_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = f16_argmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -2025,17 +3793,21 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -2060,15 +3832,14 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
             best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f16_argmax_store(&state, output, out + c, best, 8);
-          f16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -2125,23 +3896,39 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
             best = f16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f16_argmax_store(&state, output, out + c, best, 8);
-          f16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          f16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f16_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = f16_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = f16_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               f16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -2166,17 +3953,17 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          f16_argmax_store(&state, output, out, best, 8);
-          f16_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          f16_argmax_store(&state, output, out + 8, next, 8);
-          f16_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          f16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f16_argmax_beats(&state, v, best);
               best = f16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -2184,8 +3971,9 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        f16_argmax_store(&state, output, out, best, count);
-        f16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -2199,6 +3987,7 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const uint16_t* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -2217,9 +4006,10 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
         const uint16_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const uint16_t* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, start + a.cross.offsets[i], 8), high = f16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = f16_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 8), high = f16_argmax_load(&state, p + a.apart, 8);
+          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -2229,27 +4019,88 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_f16_argmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f16_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint16_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const uint16_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f16_argmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2259,77 +4110,173 @@ void simdpool_f16_argmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint16_t* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = f16_argmax_load(&state, start, 8), high0 = f16_argmax_load(&state, start + a.apart, 8);
-          low1 = f16_argmax_load(&state, start + offset1, 8), high1 = f16_argmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = f16_argmax_load(&state, start, end - (start)), high0 = f16_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = f16_argmax_beats(&state, v, run0);
-          run0 = f16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = f16_argmax_beats(&state, v, run1);
-          run1 = f16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f16_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const uint16_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = f16_argmax_beats(&state, v, run);
+              run = f16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_f16_argmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f16_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint16_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const uint16_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset1 + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + offset2 + 8, 16));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset2 + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f16_argmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2339,81 +4286,253 @@ void simdpool_f16_argmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint16_t* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = f16_argmax_load(&state, start, 8), high0 = f16_argmax_load(&state, start + a.apart, 8);
-          low1 = f16_argmax_load(&state, start + offset1, 8), high1 = f16_argmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = f16_argmax_load(&state, start + offset2, 8), high2 = f16_argmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = f16_argmax_load(&state, start, end - (start)), high0 = f16_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = f16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = f16_argmax_beats(&state, v, run0);
-          run0 = f16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = f16_argmax_beats(&state, v, run0);
-          run0 = f16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = f16_argmax_beats(&state, v, run1);
-          run1 = f16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = f16_argmax_beats(&state, v, run1);
-          run1 = f16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = f16_argmax_beats(&state, v, run2);
-          run2 = f16_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = f16_argmax_beats(&state, v, run2);
-          run2 = f16_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const uint16_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const vec low_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
+            const vec high_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 16));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = f16_argmax_beats(&state, v, run);
+              run = f16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = f16_argmax_beats(&state, v, run);
+              run = f16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = f16_argmax_beats(&state, v, best);
-          best = f16_argmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f16_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const uint16_t* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 16));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f16_argmax_beats(&state, v, run);
+          run = f16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f16_argmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const uint16_t* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
+            const vec middle = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec right = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = f16_argmax_beats(&state, v, run);
+              run = f16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = f16_argmax_beats(&state, v, run);
+              run = f16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void f16_argmax_pack(
+    const struct f16_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct f16_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      f16_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else f16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_f16_argmax_ukernel_argcollapse__avx2_u8(
@@ -2421,34 +4540,40 @@ void simdpool_f16_argmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct f16_argmax state = f16_argmax_prepare(params);
   const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = f16_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = f16_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = f16_argmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = f16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = f16_argmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        f16_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        f16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      f16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      f16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  f16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- bf16_argmax --------------------------------------------------------------------------------
@@ -2489,12 +4614,16 @@ INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* b
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void bf16_argmax_store(const struct bf16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 16);
+// Each lane times `factor`.
+OUT_OF_LINE vec bf16_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -2507,6 +4636,70 @@ INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff
   }
 }
 
+INLINE void bf16_argmax_store(
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 16);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void bf16_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void bf16_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint16_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint16_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint16_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = bf16_argmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -2515,17 +4708,21 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -2550,15 +4747,14 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
             best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          bf16_argmax_store(&state, output, out + c, best, 8);
-          bf16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -2615,23 +4811,39 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
             best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          bf16_argmax_store(&state, output, out + c, best, 8);
-          bf16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = bf16_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = bf16_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = bf16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = bf16_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               bf16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -2656,17 +4868,17 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          bf16_argmax_store(&state, output, out, best, 8);
-          bf16_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          bf16_argmax_store(&state, output, out + 8, next, 8);
-          bf16_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = bf16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = bf16_argmax_beats(&state, v, best);
               best = bf16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -2674,8 +4886,9 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        bf16_argmax_store(&state, output, out, best, count);
-        bf16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -2689,6 +4902,7 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const uint16_t* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -2707,9 +4921,10 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
         const uint16_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const uint16_t* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, start + a.cross.offsets[i], 8), high = bf16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = bf16_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = bf16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 8), high = bf16_argmax_load(&state, p + a.apart, 8);
+          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -2719,27 +4934,88 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_bf16_argmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void bf16_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint16_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const uint16_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_bf16_argmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2749,77 +5025,173 @@ void simdpool_bf16_argmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint16_t* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = bf16_argmax_load(&state, start, 8), high0 = bf16_argmax_load(&state, start + a.apart, 8);
-          low1 = bf16_argmax_load(&state, start + offset1, 8), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = bf16_argmax_load(&state, start, end - (start)), high0 = bf16_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = bf16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = bf16_argmax_beats(&state, v, run0);
-          run0 = bf16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = bf16_argmax_beats(&state, v, run1);
-          run1 = bf16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        bf16_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const uint16_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = bf16_argmax_beats(&state, v, run);
+              run = bf16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_bf16_argmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void bf16_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const uint16_t* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const uint16_t* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset2 + 8, 16));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + 7, 16));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_bf16_argmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2829,81 +5201,253 @@ void simdpool_bf16_argmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const uint16_t* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = bf16_argmax_load(&state, start, 8), high0 = bf16_argmax_load(&state, start + a.apart, 8);
-          low1 = bf16_argmax_load(&state, start + offset1, 8), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = bf16_argmax_load(&state, start + offset2, 8), high2 = bf16_argmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = bf16_argmax_load(&state, start, end - (start)), high0 = bf16_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = bf16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = bf16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = bf16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = bf16_argmax_beats(&state, v, run0);
-          run0 = bf16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = bf16_argmax_beats(&state, v, run0);
-          run0 = bf16_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = bf16_argmax_beats(&state, v, run1);
-          run1 = bf16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = bf16_argmax_beats(&state, v, run1);
-          run1 = bf16_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = bf16_argmax_beats(&state, v, run2);
-          run2 = bf16_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = bf16_argmax_beats(&state, v, run2);
-          run2 = bf16_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const uint16_t* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
+            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 16));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = bf16_argmax_beats(&state, v, run);
+              run = bf16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = bf16_argmax_beats(&state, v, run);
+              run = bf16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = bf16_argmax_beats(&state, v, best);
-          best = bf16_argmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
-        bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void bf16_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const uint16_t* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 16));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, run);
+          run = bf16_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_bf16_argmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const uint16_t* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
+            const vec middle = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
+            const vec right = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = bf16_argmax_beats(&state, v, run);
+              run = bf16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = bf16_argmax_beats(&state, v, run);
+              run = bf16_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void bf16_argmax_pack(
+    const struct bf16_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct bf16_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      bf16_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_bf16_argmax_ukernel_argcollapse__avx2_u8(
@@ -2911,34 +5455,40 @@ void simdpool_bf16_argmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = bf16_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = bf16_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = bf16_argmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = bf16_argmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        bf16_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        bf16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      bf16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      bf16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  bf16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- f32_argmax ---------------------------------------------------------------------------------
@@ -2979,12 +5529,16 @@ INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f32_argmax_store(const struct f32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 32);
+// Each lane times `factor`.
+OUT_OF_LINE vec f32_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -2997,6 +5551,70 @@ INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void f32_argmax_store(
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 32);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void f32_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void f32_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const float* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const float* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const float* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = f32_argmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -3005,17 +5623,21 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -3040,15 +5662,14 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
             best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_argmax_store(&state, output, out + c, best, 8);
-          f32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -3105,23 +5726,39 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
             best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_argmax_store(&state, output, out + c, best, 8);
-          f32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f32_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = f32_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = f32_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               f32_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -3146,17 +5783,17 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          f32_argmax_store(&state, output, out, best, 8);
-          f32_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          f32_argmax_store(&state, output, out + 8, next, 8);
-          f32_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f32_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f32_argmax_beats(&state, v, best);
               best = f32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -3164,8 +5801,9 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        f32_argmax_store(&state, output, out, best, count);
-        f32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -3179,6 +5817,7 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const float* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -3197,9 +5836,10 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
         const float* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const float* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, start + a.cross.offsets[i], 8), high = f32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = f32_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 8), high = f32_argmax_load(&state, p + a.apart, 8);
+          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -3209,27 +5849,88 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_f32_argmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f32_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const float* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const float* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f32_argmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3239,77 +5940,173 @@ void simdpool_f32_argmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const float* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = f32_argmax_load(&state, start, 8), high0 = f32_argmax_load(&state, start + a.apart, 8);
-          low1 = f32_argmax_load(&state, start + offset1, 8), high1 = f32_argmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = f32_argmax_load(&state, start, end - (start)), high0 = f32_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = f32_argmax_beats(&state, v, run0);
-          run0 = f32_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = f32_argmax_beats(&state, v, run1);
-          run1 = f32_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f32_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const float* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = f32_argmax_beats(&state, v, run);
+              run = f32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_f32_argmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f32_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const float* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const float* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset1 + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + offset2 + 8, 32));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset2 + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f32_argmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3319,81 +6116,253 @@ void simdpool_f32_argmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const float* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = f32_argmax_load(&state, start, 8), high0 = f32_argmax_load(&state, start + a.apart, 8);
-          low1 = f32_argmax_load(&state, start + offset1, 8), high1 = f32_argmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = f32_argmax_load(&state, start + offset2, 8), high2 = f32_argmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = f32_argmax_load(&state, start, end - (start)), high0 = f32_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = f32_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f32_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = f32_argmax_beats(&state, v, run0);
-          run0 = f32_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = f32_argmax_beats(&state, v, run0);
-          run0 = f32_argmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = f32_argmax_beats(&state, v, run1);
-          run1 = f32_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = f32_argmax_beats(&state, v, run1);
-          run1 = f32_argmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = f32_argmax_beats(&state, v, run2);
-          run2 = f32_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = f32_argmax_beats(&state, v, run2);
-          run2 = f32_argmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const float* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const vec low_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec high_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 32));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = f32_argmax_beats(&state, v, run);
+              run = f32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = f32_argmax_beats(&state, v, run);
+              run = f32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = f32_argmax_beats(&state, v, best);
-          best = f32_argmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f32_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const float* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 32));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_argmax_beats(&state, v, run);
+          run = f32_argmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f32_argmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const float* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec middle = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec right = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = f32_argmax_beats(&state, v, run);
+              run = f32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = f32_argmax_beats(&state, v, run);
+              run = f32_argmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void f32_argmax_pack(
+    const struct f32_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct f32_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      f32_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_f32_argmax_ukernel_argcollapse__avx2_u8(
@@ -3401,34 +6370,40 @@ void simdpool_f32_argmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct f32_argmax state = f32_argmax_prepare(params);
   const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = f32_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const float* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = f32_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const float* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = f32_argmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = f32_argmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        f32_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        f32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      f32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      f32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  f32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- f64_argmax ---------------------------------------------------------------------------------
@@ -3469,12 +6444,16 @@ INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* bes
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
-INLINE void f64_argmax_store(const struct f64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 32);
+// Each lane times `factor`.
+OUT_OF_LINE vec f64_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint64_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 32);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 16);
@@ -3482,6 +6461,70 @@ INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
     v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 8);
   } else {
     v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 4);
+  }
+}
+
+INLINE void f64_argmax_store(
+    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 32);
+  f64_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void f64_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  f64_argmax_store(&(struct f64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void f64_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const double* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_64(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const double* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const double* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const double* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const double* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_64(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = f64_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
   }
 }
 
@@ -3493,17 +6536,21 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const double* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const double* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
         const double* const row1 = p + a.cross.offsets[1];
@@ -3528,15 +6575,14 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
             best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
-          f64_argmax_store(&state, output, out + c, best, 4);
-          f64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const double* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const double* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
         const double* const row1 = p + a.cross.offsets[1];
@@ -3593,23 +6639,39 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
             best = f64_argmax_winner(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
-          f64_argmax_store(&state, output, out + c, best, 4);
-          f64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          f64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f64_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 32));
+          best = f64_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 32));
+              const vec v = f64_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 32));
               f64_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -3634,17 +6696,17 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
               index = v_add_64(index, tap_index);
             }
           }
-          f64_argmax_store(&state, output, out, best, 4);
-          f64_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          f64_argmax_store(&state, output, out + 4, next, 4);
-          f64_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 4, 4 * 8, 32));
+          f64_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f64_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f64_argmax_load(&state, input + at, readable), v_index = index;
               const mask64 wins = f64_argmax_beats(&state, v, best);
               best = f64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
@@ -3652,8 +6714,9 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
             }
           }
         }
-        f64_argmax_store(&state, output, out, best, count);
-        f64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 32));
+        if (LIKELY(count >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -3667,6 +6730,7 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const double* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -3685,9 +6749,10 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
         const double* const start = row + block->input;
         vec best = state.identity, best_index = v_add_64(v_splat_64(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const double* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, start + a.cross.offsets[i], 4), high = f64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
-          else low = f64_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 4), high = f64_argmax_load(&state, p + a.apart, 4);
+          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_64(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -3697,27 +6762,88 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        f64_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_f64_argmax_ukernel_arggather_2x2__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f64_argmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const double* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+
+  const vec index0 = v_splat_64(a.cross.indices[0]);
+  const vec index1 = v_splat_64(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_64(first_indices, v_splat_64(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+      const double* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, index0);
+      }
+      {
+        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
+        const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, origins);
+      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+    }
+  }
+}
+
+void simdpool_f64_argmax_ukernel_argrows_2s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+
+  const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
-  const vec row_index0 = v_splat_64(a.cross.indices[0]);
-  const vec row_index1 = v_splat_64(a.cross.indices[1]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3727,77 +6853,173 @@ void simdpool_f64_argmax_ukernel_arggather_2x2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const double* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = f64_argmax_load(&state, start, 4), high0 = f64_argmax_load(&state, start + a.apart, 4);
-          low1 = f64_argmax_load(&state, start + offset1, 4), high1 = f64_argmax_load(&state, start + offset1 + a.apart, 4);
-        } else {
-          low0 = f64_argmax_load(&state, start, end - (start)), high0 = f64_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_64(v_even_64(low0, high0));
-          tap01 = v_in_order_64(v_odd_64(low0, high0));
-          tap10 = v_in_order_64(v_even_64(low1, high1));
-          tap11 = v_in_order_64(v_odd_64(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask64 wins = f64_argmax_beats(&state, v, run0);
-          run0 = f64_argmax_winner(wins, v, run0);
-          run0_index = v_select_64(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask64 wins = f64_argmax_beats(&state, v, run1);
-          run1 = f64_argmax_winner(wins, v, run1);
-          run1_index = v_select_64(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_64(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f64_argmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+        const double* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
+            const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask64 wins = f64_argmax_beats(&state, v, run);
+              run = f64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        f64_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_64(best_index, origins);
+        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_f64_argmax_ukernel_arggather_3x3__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f64_argmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const double* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const vec index0 = v_splat_64(a.cross.indices[0]);
+  const vec index1 = v_splat_64(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+      columns = v_add_64(columns, v_splat_64(8));
+      const double* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 3, 32));
+        const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+        best = v_select_64(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, index0);
+      }
+      {
+        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset1 + 3, 32));
+        const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec low = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + offset2 + 4, 32));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset2 + 3, 32));
+        const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, origins);
+      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+    }
+  }
+}
+
+void simdpool_f64_argmax_ukernel_argrows_3s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
-  const vec row_index0 = v_splat_64(a.cross.indices[0]);
-  const vec row_index1 = v_splat_64(a.cross.indices[1]);
-  const vec row_index2 = v_splat_64(a.cross.indices[2]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3807,81 +7029,253 @@ void simdpool_f64_argmax_ukernel_arggather_3x3__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const double* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = f64_argmax_load(&state, start, 4), high0 = f64_argmax_load(&state, start + a.apart, 4);
-          low1 = f64_argmax_load(&state, start + offset1, 4), high1 = f64_argmax_load(&state, start + offset1 + a.apart, 4);
-          low2 = f64_argmax_load(&state, start + offset2, 4), high2 = f64_argmax_load(&state, start + offset2 + a.apart, 4);
-        } else {
-          low0 = f64_argmax_load(&state, start, end - (start)), high0 = f64_argmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = f64_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f64_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask64 wins = f64_argmax_beats(&state, v, run0);
-          run0 = f64_argmax_winner(wins, v, run0);
-          run0_index = v_select_64(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask64 wins = f64_argmax_beats(&state, v, run0);
-          run0 = f64_argmax_winner(wins, v, run0);
-          run0_index = v_select_64(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask64 wins = f64_argmax_beats(&state, v, run1);
-          run1 = f64_argmax_winner(wins, v, run1);
-          run1_index = v_select_64(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask64 wins = f64_argmax_beats(&state, v, run1);
-          run1 = f64_argmax_winner(wins, v, run1);
-          run1_index = v_select_64(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask64 wins = f64_argmax_beats(&state, v, run2);
-          run2 = f64_argmax_winner(wins, v, run2);
-          run2_index = v_select_64(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask64 wins = f64_argmax_beats(&state, v, run2);
-          run2 = f64_argmax_winner(wins, v, run2);
-          run2_index = v_select_64(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_64(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_64(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+        columns = v_add_64(columns, v_splat_64(8));
+        const double* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
+            const vec low_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec high_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 32));
+            const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
+            run = v_select_64(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask64 wins = f64_argmax_beats(&state, v, run);
+              run = f64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const mask64 wins = f64_argmax_beats(&state, v, run);
+              run = f64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_64(run2_index, row_index2);
-          const mask64 wins = f64_argmax_beats(&state, v, best);
-          best = f64_argmax_winner(wins, v, best);
-          best_index = v_select_64(wins, v_index, best_index);
-        }
-        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        f64_argmax_store(&state, output, out + block->output, best, room - block->output);
-        f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_64(best_index, origins);
+        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f64_argmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const vec index0 = v_splat_64(a.cross.indices[0]);
+  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+      columns = v_add_64(columns, v_splat_64(4));
+      const double* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 32));
+        best = v_select_64(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, index0);
+      }
+      {
+        const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
+        run = v_select_64(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const mask64 wins = f64_argmax_beats(&state, v, run);
+          run = f64_argmax_winner(wins, v, run);
+          run_index = v_select_64(wins, v_index, run_index);
+        }
+        run_index = v_add_64(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, origins);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+    }
+  }
+}
+
+void simdpool_f64_argmax_ukernel_argrows_3s1__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_64();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
+
+  const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
+        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
+        columns = v_add_64(columns, v_splat_64(4));
+        const double* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec middle = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec right = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
+            run = v_select_64(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask64 wins = f64_argmax_beats(&state, v, run);
+              run = f64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const mask64 wins = f64_argmax_beats(&state, v, run);
+              run = f64_argmax_winner(wins, v, run);
+              run_index = v_select_64(wins, v_index, run_index);
+            }
+            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, origins);
+        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void f64_argmax_pack(
+    const struct f64_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct f64_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_64(a[0], b[0]), best_index = v_even_64(a[1], b[1]);
+      f64_argmax_merge(&state, &best, &best_index, v_odd_64(a[0], b[0]), v_odd_64(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_64(best), pending[i / 2][1] = v_in_order_64(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else f64_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_f64_argmax_ukernel_argcollapse__avx2_u4(
@@ -3889,34 +7283,40 @@ void simdpool_f64_argmax_ukernel_argcollapse__avx2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct f64_argmax state = f64_argmax_prepare(params);
   const double* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = f64_argmax_multiples(v_lane_numbers_64(), a.tap_index), step = v_splat_64(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const double* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_64();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = f64_argmax_load(&state, p + t, 4), v_index = v_add_64(v_splat_64(t), v_lane_numbers_64());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_64(lane_indices, v_splat_64(base)), to_last = v_splat_64(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_64(firsts, v_splat_64(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const double* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_64(firsts, v_splat_64(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_64(index, step)) {
+          const vec v = f64_argmax_load(&state, p + t, 4), v_index = index;
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = f64_argmax_winner(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        const vec v = f64_argmax_load(&state, p + last, 4), v_index = v_add_64(start, to_last);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_64(v_odd_64(best, best)), odd_index = v_in_order_64(v_odd_64(best_index, best_index));
-        best = v_in_order_64(v_even_64(best, best));
-        best_index = v_in_order_64(v_even_64(best_index, best_index));
-        f64_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        f64_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int64_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_64(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      f64_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      f64_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  f64_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- f32_hastyargmax ----------------------------------------------------------------------------
@@ -3958,12 +7358,16 @@ INLINE void f32_hastyargmax_merge(const struct f32_hastyargmax* state, vec* best
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f32_hastyargmax_store(const struct f32_hastyargmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 32);
+// Each lane times `factor`.
+OUT_OF_LINE vec f32_hastyargmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -3976,6 +7380,70 @@ INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptr
   }
 }
 
+INLINE void f32_hastyargmax_store(
+    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 32);
+  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void f32_hastyargmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  f32_hastyargmax_store(&(struct f32_hastyargmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void f32_hastyargmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const float* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 8 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const float* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const float* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + c, 8), v_index = index0;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + c, 8), v_index = index1;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + c, 8), v_index = index2;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p3 + c, 8), v_index = index3;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -3984,17 +7452,21 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 8);
   const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (8);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -4019,15 +7491,14 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
             best = f32_hastyargmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_hastyargmax_store(&state, output, out + c, best, 8);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -4084,23 +7555,39 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
             best = f32_hastyargmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_hastyargmax_store(&state, output, out + c, best, 8);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out + c, best_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+          f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 8 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f32_hastyargmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          best = f32_hastyargmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 32));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_hastyargmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              const vec v = f32_hastyargmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 32));
               f32_hastyargmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -4125,17 +7612,17 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
               index = v_add_32(index, tap_index);
             }
           }
-          f32_hastyargmax_store(&state, output, out, best, 8);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out, best_index, 8);
-          f32_hastyargmax_store(&state, output, out + 8, next, 8);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_hastyargmax_load(&state, input + at, count), v_index = index;
+              const vec v = f32_hastyargmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f32_hastyargmax_beats(&state, v, best);
               best = f32_hastyargmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -4143,8 +7630,9 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        f32_hastyargmax_store(&state, output, out, best, count);
-        f32_hastyargmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -4158,6 +7646,7 @@ void simdpool_f32_hastyargmax_ukernel_arggather__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const float* const end = io->input_end;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -4176,9 +7665,10 @@ void simdpool_f32_hastyargmax_ukernel_arggather__avx2_u8(
         const float* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          const float* const p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f32_hastyargmax_load(&state, start + a.cross.offsets[i], 8), high = f32_hastyargmax_load(&state, start + a.cross.offsets[i] + a.apart, 8);
-          else low = f32_hastyargmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f32_hastyargmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          if (LIKELY(start <= safe)) low = f32_hastyargmax_load(&state, p, 8), high = f32_hastyargmax_load(&state, p + a.apart, 8);
+          else low = f32_hastyargmax_load(&state, p, end - p), high = f32_hastyargmax_load(&state, p + a.apart, end - p - a.apart);
           const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
             const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
@@ -4188,27 +7678,88 @@ void simdpool_f32_hastyargmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_hastyargmax_store(&state, output, out + block->output, best, room - block->output);
-        f32_hastyargmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
       }
     }
   }
 }
 
-void simdpool_f32_hastyargmax_ukernel_arggather_2x2__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f32_hastyargmax_rows2s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const float* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin));
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      const float* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = middle, best_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = middle, run_index = v_zero();
+        {
+          const vec v = right, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+
+  const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -4218,77 +7769,173 @@ void simdpool_f32_hastyargmax_ukernel_arggather_2x2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const float* const start = row + block->input;
-        vec low0, high0, low1, high1;
-        if (LIKELY(start <= safe)) {
-          low0 = f32_hastyargmax_load(&state, start, 8), high0 = f32_hastyargmax_load(&state, start + a.apart, 8);
-          low1 = f32_hastyargmax_load(&state, start + offset1, 8), high1 = f32_hastyargmax_load(&state, start + offset1 + a.apart, 8);
-        } else {
-          low0 = f32_hastyargmax_load(&state, start, end - (start)), high0 = f32_hastyargmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f32_hastyargmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_hastyargmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        vec tap00, tap01, tap10, tap11;
-        if (LIKELY(a.unzips)) {
-          tap00 = v_in_order_32(v_even_32(low0, high0));
-          tap01 = v_in_order_32(v_odd_32(low0, high0));
-          tap10 = v_in_order_32(v_even_32(low1, high1));
-          tap11 = v_in_order_32(v_odd_32(low1, high1));
-        } else {
-          tap00 = v_lookup_32(low0, high0, table0);
-          tap01 = v_lookup_32(low0, high0, table1);
-          tap10 = v_lookup_32(low1, high1, table0);
-          tap11 = v_lookup_32(low1, high1, table1);
-        }
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = tap00, run0_index = index0;
-        {
-          const vec v = tap01, v_index = index1;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run0);
-          run0 = f32_hastyargmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = tap10, run1_index = index0;
-        {
-          const vec v = tap11, v_index = index1;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run1);
-          run1 = f32_hastyargmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 2 && row <= safe && room >= whole) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f32_hastyargmax_rows2s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        const float* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = middle, run_index = v_zero();
+            {
+              const vec v = right, v_index = second;
+              const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+              run = f32_hastyargmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_hastyargmax_store(&state, output, out + block->output, best, room - block->output);
-        f32_hastyargmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
 }
 
-void simdpool_f32_hastyargmax_ukernel_arggather_3x3__avx2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f32_hastyargmax_rows3s2(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
-  const float* const end = io->input_end;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(16));
+      const float* const p = row + 2 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 8, 32));
+        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 7, 32));
+        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
-  const vec row_index0 = v_splat_32(a.cross.indices[0]);
-  const vec row_index1 = v_splat_32(a.cross.indices[1]);
-  const vec row_index2 = v_splat_32(a.cross.indices[2]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -4298,81 +7945,253 @@ void simdpool_f32_hastyargmax_ukernel_arggather_3x3__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const vec* const tables = (const vec*) a.tables + block->table;
-        const float* const start = row + block->input;
-        vec low0, high0, low1, high1, low2, high2;
-        if (LIKELY(start <= safe)) {
-          low0 = f32_hastyargmax_load(&state, start, 8), high0 = f32_hastyargmax_load(&state, start + a.apart, 8);
-          low1 = f32_hastyargmax_load(&state, start + offset1, 8), high1 = f32_hastyargmax_load(&state, start + offset1 + a.apart, 8);
-          low2 = f32_hastyargmax_load(&state, start + offset2, 8), high2 = f32_hastyargmax_load(&state, start + offset2 + a.apart, 8);
-        } else {
-          low0 = f32_hastyargmax_load(&state, start, end - (start)), high0 = f32_hastyargmax_load(&state, start + a.apart, end - (start + a.apart));
-          low1 = f32_hastyargmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_hastyargmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
-          low2 = f32_hastyargmax_load(&state, start + offset2, end - (start + offset2)), high2 = f32_hastyargmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
-        }
-        const vec table0 = v_held(v_load_all(tables + 0, sizeof(vec))), index0 = v_load_all(tables + 1, sizeof(vec));
-        const vec table1 = v_held(v_load_all(tables + 2, sizeof(vec))), index1 = v_load_all(tables + 3, sizeof(vec));
-        const vec table2 = v_held(v_load_all(tables + 4, sizeof(vec))), index2 = v_load_all(tables + 5, sizeof(vec));
-        // Each run has a contest of its own, so that none waits for another.
-        vec run0 = v_lookup_32(low0, high0, table0), run0_index = index0;
-        {
-          const vec v = v_lookup_32(low0, high0, table1), v_index = index1;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run0);
-          run0 = f32_hastyargmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        {
-          const vec v = v_lookup_32(low0, high0, table2), v_index = index2;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run0);
-          run0 = f32_hastyargmax_winner(wins, v, run0);
-          run0_index = v_select_32(wins, v_index, run0_index);
-        }
-        vec run1 = v_lookup_32(low1, high1, table0), run1_index = index0;
-        {
-          const vec v = v_lookup_32(low1, high1, table1), v_index = index1;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run1);
-          run1 = f32_hastyargmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        {
-          const vec v = v_lookup_32(low1, high1, table2), v_index = index2;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run1);
-          run1 = f32_hastyargmax_winner(wins, v, run1);
-          run1_index = v_select_32(wins, v_index, run1_index);
-        }
-        vec run2 = v_lookup_32(low2, high2, table0), run2_index = index0;
-        {
-          const vec v = v_lookup_32(low2, high2, table1), v_index = index1;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run2);
-          run2 = f32_hastyargmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        {
-          const vec v = v_lookup_32(low2, high2, table2), v_index = index2;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run2);
-          run2 = f32_hastyargmax_winner(wins, v, run2);
-          run2_index = v_select_32(wins, v_index, run2_index);
-        }
-        vec best = run0, best_index = v_add_32(run0_index, row_index0);
-        {
-          const vec v = run1, v_index = v_add_32(run1_index, row_index1);
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f32_hastyargmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(16));
+        const float* const p = row + 2 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const vec low_left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec high_left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 32));
+            const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+              run = f32_hastyargmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+              run = f32_hastyargmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = run2, v_index = v_add_32(run2_index, row_index2);
-          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-          best = f32_hastyargmax_winner(wins, v, best);
-          best_index = v_select_32(wins, v_index, best_index);
-        }
-        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_hastyargmax_store(&state, output, out + block->output, best, room - block->output);
-        f32_hastyargmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+        best_index = v_add_32(best_index, origins);
+        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
       }
     }
   }
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+OUT_OF_LINE void f32_hastyargmax_rows3s1(
+    const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const vec index0 = v_splat_32(a.cross.indices[0]);
+  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+      // A tap in the padding stands for the middle one.
+      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+      columns = v_add_32(columns, v_splat_32(8));
+      const float* const p = row + 1 * x;
+      vec best, best_index, run, run_index;
+      {
+        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+        best = v_select_32(has_left, left, middle), best_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, index0);
+      }
+      {
+        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 32));
+        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
+        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 1, 32));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index1);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + -1, 32));
+        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 0, 32));
+        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 1, 32));
+        run = v_select_32(has_left, left, middle), run_index = left_index;
+        {
+          const vec v = middle, v_index = second;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        {
+          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+          run = f32_hastyargmax_winner(wins, v, run);
+          run_index = v_select_32(wins, v_index, run_index);
+        }
+        run_index = v_add_32(run_index, index2);
+      }
+      {
+        const vec v = run, v_index = run_index;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, origins);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+    }
+  }
+}
+
+void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->argrows.unzip;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
+  const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
+  const vec numbers = v_lane_numbers_32();
+  const vec first_columns UNUSED = numbers;
+  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
+
+  const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
+  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
+        ptrdiff_t more = left - 1;
+        while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
+        f32_hastyargmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
+        continue;
+      }
+      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
+        // A tap in the padding stands for the middle one.
+        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
+        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
+        columns = v_add_32(columns, v_splat_32(8));
+        const float* const p = row + 1 * x;
+        vec best, best_index, run, run_index;
+        best = best_index = v_zero();
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          {
+            const vec left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
+            const vec middle = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
+            const vec right = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
+            run = v_select_32(has_left, left, middle), run_index = left_index;
+            {
+              const vec v = middle, v_index = second;
+              const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+              run = f32_hastyargmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            {
+              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+              run = f32_hastyargmax_winner(wins, v, run);
+              run_index = v_select_32(wins, v_index, run_index);
+            }
+            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
+          }
+          if (i == 0) best = run, best_index = run_index;
+          const vec v = run, v_index = run_index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, origins);
+        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+      }
+    }
+  }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void f32_hastyargmax_pack(
+    const struct f32_hastyargmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct f32_hastyargmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 8, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      f32_hastyargmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
+  else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_f32_hastyargmax_ukernel_argcollapse__avx2_u8(
@@ -4380,32 +8199,38 @@ void simdpool_f32_hastyargmax_ukernel_argcollapse__avx2_u8(
   const struct simdpool_argspans a = args->argspans;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
   const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = f32_hastyargmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(8 * a.tap_index);
+  vec pending[8][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const float* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = f32_hastyargmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 8;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const float* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 8, index = v_add_32(index, step)) {
+          const vec v = f32_hastyargmax_load(&state, p + t, 8), v_index = index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = f32_hastyargmax_load(&state, p + last, 8), v_index = v_add_32(start, to_last);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 8; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        f32_hastyargmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 8 || out != first_out + count) {
+        f32_hastyargmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      f32_hastyargmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      f32_hastyargmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  f32_hastyargmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }

@@ -202,7 +202,11 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 32) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 32 && ((later + 1) * a.channels < 32 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 32)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -2156,7 +2160,11 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 32) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 32 && ((later + 1) * a.channels < 32 ||
+          (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 32)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -4110,7 +4118,11 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -6064,7 +6076,11 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -8037,7 +8053,11 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -10010,7 +10030,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -11964,7 +11988,11 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -13918,7 +13946,11 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -15869,7 +15901,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -17825,7 +17861,11 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 32) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 32 && ((later + 1) * a.channels < 32 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 32)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -19781,7 +19821,11 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -21759,7 +21803,11 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -23737,7 +23785,11 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -25715,7 +25767,11 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};

@@ -420,6 +420,8 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -430,8 +432,9 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -467,23 +470,24 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -509,6 +513,7 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -519,8 +524,9 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -556,23 +562,24 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1039,6 +1046,8 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
@@ -1049,8 +1058,9 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1086,23 +1096,24 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1128,6 +1139,7 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
@@ -1138,8 +1150,9 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1175,23 +1188,24 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);

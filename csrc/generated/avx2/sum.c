@@ -106,12 +106,22 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = u8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u8_sum_fold(acc, u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 16));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+        }
       }
-      u8_sum_store(&state, output, c, acc, left);
+      u8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -244,7 +254,11 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -529,7 +543,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0};
+      double totals[1] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -539,12 +553,12 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
         }
         for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-        u8_sum_flush(totals, acc);
+        int16_t lanes[16];
+        int32_t total = 0;
+        v_store_all(lanes, acc, sizeof lanes);
+        for (int i = 0; i < 16; i++) total += lanes[i];
+        totals[0] += total;
       }
-      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
       ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
@@ -2333,12 +2347,22 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = s8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s8_sum_fold(acc, s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 16));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+        }
       }
-      s8_sum_store(&state, output, c, acc, left);
+      s8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2471,7 +2495,11 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -2756,7 +2784,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0};
+      double totals[1] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -2766,12 +2794,12 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
         }
         for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-        s8_sum_flush(totals, acc);
+        int16_t lanes[16];
+        int32_t total = 0;
+        v_store_all(lanes, acc, sizeof lanes);
+        for (int i = 0; i < 16; i++) total += lanes[i];
+        totals[0] += total;
       }
-      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
       ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
@@ -4215,12 +4243,22 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = u16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u16_sum_fold(acc, u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 8));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+        }
       }
-      u16_sum_store(&state, output, c, acc, left);
+      u16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4353,7 +4391,11 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -6064,12 +6106,22 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = s16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s16_sum_fold(acc, s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 8));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+        }
       }
-      s16_sum_store(&state, output, c, acc, left);
+      s16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6202,7 +6254,11 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -7910,12 +7966,22 @@ OUT_OF_LINE void f16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f16_sum_fold(acc, f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p + at[0], 8));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, channels));
+        }
       }
-      f16_sum_store(&state, output, c, acc, left);
+      f16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8048,7 +8114,11 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -9970,14 +10040,17 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
@@ -9987,23 +10060,24 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10022,14 +10096,16 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
@@ -10039,23 +10115,24 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10116,6 +10193,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -10124,8 +10203,9 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10145,23 +10225,24 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10181,6 +10262,7 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -10189,8 +10271,9 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10210,23 +10293,24 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10347,12 +10431,22 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = bf16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16_sum_fold(acc, bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 8));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+        }
       }
-      bf16_sum_store(&state, output, c, acc, left);
+      bf16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10485,7 +10579,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -12407,14 +12505,17 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
@@ -12424,23 +12525,24 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12459,14 +12561,16 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
@@ -12476,23 +12580,24 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12553,6 +12658,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -12561,8 +12668,9 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12582,23 +12690,24 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12618,6 +12727,7 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -12626,8 +12736,9 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12647,23 +12758,24 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12769,12 +12881,22 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32_sum_fold(acc, f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 8));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+        }
       }
-      f32_sum_store(&state, output, c, acc, left);
+      f32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -12909,7 +13031,11 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -15140,14 +15266,17 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
@@ -15157,23 +15286,24 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15192,14 +15322,16 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
@@ -15209,23 +15341,24 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15286,6 +15419,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -15294,8 +15429,9 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15315,23 +15451,24 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15351,6 +15488,7 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 16 * 8, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -15359,8 +15497,9 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 8, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 8) {
+        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 8;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15380,23 +15519,24 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), tail - 8);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), tail - 8);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
+            f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
+            f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
-        }
-        if (rows->has_cell[0]) {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15495,12 +15635,22 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = f64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64_sum_fold(acc, f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 4));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+        }
       }
-      f64_sum_store(&state, output, c, acc, left);
+      f64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -15635,7 +15785,11 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -17254,12 +17408,22 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = u32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u32_sum_fold(acc, u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 4));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+        }
       }
-      u32_sum_store(&state, output, c, acc, left);
+      u32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17392,7 +17556,11 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const uint32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -17820,12 +17988,22 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = s32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s32_sum_fold(acc, s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 4));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+        }
       }
-      s32_sum_store(&state, output, c, acc, left);
+      s32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17958,7 +18136,11 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -18386,12 +18568,22 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = s64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64_sum_fold(acc, s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 4));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+        }
       }
-      s64_sum_store(&state, output, c, acc, left);
+      s64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18526,7 +18718,11 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -19257,12 +19453,22 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = f32wide_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32wide_sum_fold(acc, f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 4));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+        }
       }
-      f32wide_sum_store(&state, output, c, acc, left);
+      f32wide_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19428,12 +19634,22 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = s64half_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64half_sum_fold(acc, s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 4));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+        }
       }
-      s64half_sum_store(&state, output, c, acc, left);
+      s64half_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19568,7 +19784,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -20021,12 +20241,22 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p + at[0], 8));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, channels));
+        }
       }
-      f16nan_sum_store(&state, output, c, acc, left);
+      f16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20159,7 +20389,11 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -20656,12 +20890,22 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = bf16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 8));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+        }
       }
-      bf16nan_sum_store(&state, output, c, acc, left);
+      bf16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20794,7 +21038,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -21291,12 +21539,22 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f32nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 8));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+        }
       }
-      f32nan_sum_store(&state, output, c, acc, left);
+      f32nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -21431,7 +21689,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -21933,12 +22195,22 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = f64nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 4));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+        }
       }
-      f64nan_sum_store(&state, output, c, acc, left);
+      f64nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -22073,7 +22345,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};

@@ -245,6 +245,8 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -255,8 +257,9 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -289,23 +292,24 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -331,6 +335,7 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -341,8 +346,9 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -375,23 +381,24 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -462,6 +469,8 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -474,8 +483,9 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_route_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -543,23 +553,24 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -586,6 +597,7 @@ OUT_OF_LINE void f16_route_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -598,8 +610,9 @@ OUT_OF_LINE void f16_route_zip3s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_route_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -667,23 +680,24 @@ OUT_OF_LINE void f16_route_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -975,6 +989,8 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -985,8 +1001,9 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1019,23 +1036,24 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1061,6 +1079,7 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -1071,8 +1090,9 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1105,23 +1125,24 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1192,6 +1213,8 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -1204,8 +1227,9 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_route_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -1273,23 +1297,24 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1316,6 +1341,7 @@ OUT_OF_LINE void bf16_route_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -1328,8 +1354,9 @@ OUT_OF_LINE void bf16_route_zip3s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_route_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -1397,23 +1424,24 @@ OUT_OF_LINE void bf16_route_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1705,6 +1733,8 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
@@ -1715,8 +1745,9 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1749,23 +1780,24 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1791,6 +1823,7 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
@@ -1801,8 +1834,9 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_route_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1835,23 +1869,24 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1922,6 +1957,8 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -1934,8 +1971,9 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_route_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -2003,23 +2041,24 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -2046,6 +2085,7 @@ OUT_OF_LINE void f32_route_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -2058,8 +2098,9 @@ OUT_OF_LINE void f32_route_zip3s2_edge(
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_route_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -2127,23 +2168,24 @@ OUT_OF_LINE void f32_route_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);

@@ -96,12 +96,22 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 32, left -= 32) {
-      vec acc = u8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 32, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 64) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 32, last)};
+      vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u8_sum_fold(acc, u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 32)) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 32));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 32));
+        } else {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+        }
       }
-      u8_sum_store(&state, output, c, acc, left);
+      u8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 32);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -535,7 +545,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[32] = {0};
+      double totals[1] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 4096) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 4096);
@@ -545,13 +555,12 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
         }
         for (; left >= 32; left -= 32, p += 32) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 32));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-        u8_sum_flush(totals, acc);
+        int16_t lanes[32];
+        int32_t total = 0;
+        v_store_all(lanes, acc, sizeof lanes);
+        for (int i = 0; i < 32; i++) total += lanes[i];
+        totals[0] += total;
       }
-      for (int i = 0; i < 16; i++) totals[i] += totals[i + 16];
-      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
       ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
@@ -2338,12 +2347,22 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 32, left -= 32) {
-      vec acc = s8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 32, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 64) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 32, last)};
+      vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s8_sum_fold(acc, s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 32)) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 32));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 32));
+        } else {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+        }
       }
-      s8_sum_store(&state, output, c, acc, left);
+      s8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 32);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2777,7 +2796,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[32] = {0};
+      double totals[1] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 4096) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 4096);
@@ -2787,13 +2806,12 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
         }
         for (; left >= 32; left -= 32, p += 32) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 32));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-        s8_sum_flush(totals, acc);
+        int16_t lanes[32];
+        int32_t total = 0;
+        v_store_all(lanes, acc, sizeof lanes);
+        for (int i = 0; i < 32; i++) total += lanes[i];
+        totals[0] += total;
       }
-      for (int i = 0; i < 16; i++) totals[i] += totals[i + 16];
-      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
       ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
@@ -4225,12 +4243,22 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = u16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u16_sum_fold(acc, u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 16));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+        }
       }
-      u16_sum_store(&state, output, c, acc, left);
+      u16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6078,12 +6106,22 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = s16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s16_sum_fold(acc, s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 16));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+        }
       }
-      s16_sum_store(&state, output, c, acc, left);
+      s16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7931,12 +7969,22 @@ OUT_OF_LINE void f16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = f16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f16_sum_fold(acc, f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p + at[0], 16));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, channels));
+        }
       }
-      f16_sum_store(&state, output, c, acc, left);
+      f16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -9931,14 +9979,17 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
@@ -9948,23 +9999,24 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -9983,14 +10035,16 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
@@ -10000,23 +10054,24 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10077,6 +10132,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -10085,8 +10142,9 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10106,23 +10164,24 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10142,6 +10201,7 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -10150,8 +10210,9 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10171,23 +10232,24 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -10297,12 +10359,22 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = bf16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16_sum_fold(acc, bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 16));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+        }
       }
-      bf16_sum_store(&state, output, c, acc, left);
+      bf16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -12297,14 +12369,17 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
@@ -12314,23 +12389,24 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12349,14 +12425,16 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
@@ -12366,23 +12444,24 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12443,6 +12522,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -12451,8 +12532,9 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12472,23 +12554,24 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12508,6 +12591,7 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -12516,8 +12600,9 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct bf16_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12537,23 +12622,24 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -12659,12 +12745,22 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = f32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32_sum_fold(acc, f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 16));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+        }
       }
-      f32_sum_store(&state, output, c, acc, left);
+      f32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -15021,14 +15117,17 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
@@ -15038,23 +15137,24 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15073,14 +15173,16 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip2s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 64));
@@ -15090,23 +15192,24 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         const vec even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15167,6 +15270,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
+  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -15175,8 +15280,9 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15196,23 +15302,24 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15232,6 +15339,7 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -15240,8 +15348,9 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
       const ptrdiff_t out1 = out0 - output_stride;
-      const struct f32_sum_zip3s2_strip* strip = part->strips;
-      for (ptrdiff_t x = 0;; x += 16, strip++) {
+      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
+      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
+        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15261,23 +15370,24 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), tail);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), tail - 16);
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), tail);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), tail - 16);
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
           }
-          break;
+        } else {
+          if (rows->has_cell[1]) {
+            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          }
+          if (rows->has_cell[0]) {
+            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          }
         }
-        if (rows->has_cell[1]) {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-        }
-        if (rows->has_cell[0]) {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-        }
+        if (next == last) break;
       }
     }
   }
@@ -15376,12 +15486,22 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64_sum_fold(acc, f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 8));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+        }
       }
-      f64_sum_store(&state, output, c, acc, left);
+      f64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17198,12 +17318,22 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = u32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u32_sum_fold(acc, u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 8));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+        }
       }
-      u32_sum_store(&state, output, c, acc, left);
+      u32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17802,12 +17932,22 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = s32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s32_sum_fold(acc, s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 8));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+        }
       }
-      s32_sum_store(&state, output, c, acc, left);
+      s32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18406,12 +18546,22 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = s64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64_sum_fold(acc, s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 8));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+        }
       }
-      s64_sum_store(&state, output, c, acc, left);
+      s64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19320,12 +19470,22 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f32wide_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32wide_sum_fold(acc, f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 8));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+        }
       }
-      f32wide_sum_store(&state, output, c, acc, left);
+      f32wide_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19507,12 +19667,22 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = s64half_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64half_sum_fold(acc, s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 8));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+        }
       }
-      s64half_sum_store(&state, output, c, acc, left);
+      s64half_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20140,12 +20310,22 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = f16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p + at[0], 16));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, channels));
+        }
       }
-      f16nan_sum_store(&state, output, c, acc, left);
+      f16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20810,12 +20990,22 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = bf16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 16));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+        }
       }
-      bf16nan_sum_store(&state, output, c, acc, left);
+      bf16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -21480,12 +21670,22 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-      vec acc = f32nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 16, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
+      vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 16)) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 16));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 16));
+        } else {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+        }
       }
-      f32nan_sum_store(&state, output, c, acc, left);
+      f32nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 16);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -22161,12 +22361,22 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = f64nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 8));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+        }
       }
-      f64nan_sum_store(&state, output, c, acc, left);
+      f64nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;

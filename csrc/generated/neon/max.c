@@ -200,7 +200,11 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -2172,7 +2176,11 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -4144,7 +4152,11 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -6116,7 +6128,11 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -8107,7 +8123,11 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -10098,7 +10118,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -12070,7 +12094,11 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -14038,7 +14066,11 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -15781,7 +15813,11 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -17755,7 +17791,11 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -19751,7 +19791,11 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -21747,7 +21791,11 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -23739,7 +23787,11 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};

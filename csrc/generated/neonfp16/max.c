@@ -200,7 +200,11 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};

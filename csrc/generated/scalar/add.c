@@ -5,216 +5,436 @@
 
 // ---- f32_add ------------------------------------------------------------------------------------
 
+// Takes the inputs from i up to `stop`, a whole number of pixels. Returns early at one whose cell is not below `zeroed`.
+OUT_OF_LINE ptrdiff_t f32_add_scatter_s32(
+    const float* input, const int32_t* index, float* output, ptrdiff_t i, ptrdiff_t stop,
+    ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
+  int64_t cell;
+  if (channels == 1) {
+    for (; i + 8 <= stop; i += 8) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+      cell = index[i + 4];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 4];
+      } else if (cell != -1) return i + 4;
+      cell = index[i + 5];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 5];
+      } else if (cell != -1) return i + 5;
+      cell = index[i + 6];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 6];
+      } else if (cell != -1) return i + 6;
+      cell = index[i + 7];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 7];
+      } else if (cell != -1) return i + 7;
+    }
+  }
+  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 1;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 2;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 3;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+    }
+    for (; c < channels; c++, i++) {
+      cell = index[i];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c;
+        *target += input[i];
+      } else if (cell != -1) return i;
+    }
+  }
+  return i;
+}
+
 void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(float));
+  const ptrdiff_t cells = a.cells, channels = a.channels;
+  // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
+  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* input = (const float*) io->input + plane * a.planes.input;
-    const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
+    const float* const input = (const float*) io->input + plane * a.planes.input;
+    const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
     float* const output = (float*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const int64_t cell = *index++;
-        const float value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-          zeroed = stop;
-        }
-        float* const target = output + cell;
-        *target += value;
+    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+      if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
+      else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
+      else {
+        io->failed = true;
+        return;
       }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          const int64_t cell = *index++;
-          const float value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-            zeroed = stop;
-          }
-          float* const target = output + cell * a.channels + c;
-          *target += value;
-        }
-      }
+      wanted = least(wanted, cells);
+      if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(float));
+      i = f32_add_scatter_s32(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(float));
   }
+}
+
+// Takes the inputs from i up to `stop`, a whole number of pixels. Returns early at one whose cell is not below `zeroed`.
+OUT_OF_LINE ptrdiff_t f32_add_scatter_s64(
+    const float* input, const int64_t* index, float* output, ptrdiff_t i, ptrdiff_t stop,
+    ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
+  int64_t cell;
+  if (channels == 1) {
+    for (; i + 8 <= stop; i += 8) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+      cell = index[i + 4];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 4];
+      } else if (cell != -1) return i + 4;
+      cell = index[i + 5];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 5];
+      } else if (cell != -1) return i + 5;
+      cell = index[i + 6];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 6];
+      } else if (cell != -1) return i + 6;
+      cell = index[i + 7];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * 1 + 0;
+        *target += input[i + 7];
+      } else if (cell != -1) return i + 7;
+    }
+  }
+  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 1;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 2;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c + 3;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+    }
+    for (; c < channels; c++, i++) {
+      cell = index[i];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        float* const target = output + cell * channels + c;
+        *target += input[i];
+      } else if (cell != -1) return i;
+    }
+  }
+  return i;
 }
 
 void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(float));
+  const ptrdiff_t cells = a.cells, channels = a.channels;
+  // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
+  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* input = (const float*) io->input + plane * a.planes.input;
-    const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
+    const float* const input = (const float*) io->input + plane * a.planes.input;
+    const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
     float* const output = (float*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const int64_t cell = *index++;
-        const float value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-          zeroed = stop;
-        }
-        float* const target = output + cell;
-        *target += value;
+    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+      if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
+      else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
+      else {
+        io->failed = true;
+        return;
       }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          const int64_t cell = *index++;
-          const float value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-            zeroed = stop;
-          }
-          float* const target = output + cell * a.channels + c;
-          *target += value;
-        }
-      }
+      wanted = least(wanted, cells);
+      if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(float));
+      i = f32_add_scatter_s64(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(float));
   }
 }
 
 // ---- f64_add ------------------------------------------------------------------------------------
 
+// Takes the inputs from i up to `stop`, a whole number of pixels. Returns early at one whose cell is not below `zeroed`.
+OUT_OF_LINE ptrdiff_t f64_add_scatter_s32(
+    const double* input, const int32_t* index, double* output, ptrdiff_t i, ptrdiff_t stop,
+    ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
+  int64_t cell;
+  if (channels == 1) {
+    for (; i + 8 <= stop; i += 8) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+      cell = index[i + 4];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 4];
+      } else if (cell != -1) return i + 4;
+      cell = index[i + 5];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 5];
+      } else if (cell != -1) return i + 5;
+      cell = index[i + 6];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 6];
+      } else if (cell != -1) return i + 6;
+      cell = index[i + 7];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 7];
+      } else if (cell != -1) return i + 7;
+    }
+  }
+  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 1;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 2;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 3;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+    }
+    for (; c < channels; c++, i++) {
+      cell = index[i];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c;
+        *target += input[i];
+      } else if (cell != -1) return i;
+    }
+  }
+  return i;
+}
+
 void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(double));
+  const ptrdiff_t cells = a.cells, channels = a.channels;
+  // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
+  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* input = (const double*) io->input + plane * a.planes.input;
-    const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
+    const double* const input = (const double*) io->input + plane * a.planes.input;
+    const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
     double* const output = (double*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const int64_t cell = *index++;
-        const double value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-          zeroed = stop;
-        }
-        double* const target = output + cell;
-        *target += value;
+    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+      if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
+      else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
+      else {
+        io->failed = true;
+        return;
       }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          const int64_t cell = *index++;
-          const double value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-            zeroed = stop;
-          }
-          double* const target = output + cell * a.channels + c;
-          *target += value;
-        }
-      }
+      wanted = least(wanted, cells);
+      if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(double));
+      i = f64_add_scatter_s32(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(double));
   }
+}
+
+// Takes the inputs from i up to `stop`, a whole number of pixels. Returns early at one whose cell is not below `zeroed`.
+OUT_OF_LINE ptrdiff_t f64_add_scatter_s64(
+    const double* input, const int64_t* index, double* output, ptrdiff_t i, ptrdiff_t stop,
+    ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
+  int64_t cell;
+  if (channels == 1) {
+    for (; i + 8 <= stop; i += 8) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+      cell = index[i + 4];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 4];
+      } else if (cell != -1) return i + 4;
+      cell = index[i + 5];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 5];
+      } else if (cell != -1) return i + 5;
+      cell = index[i + 6];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 6];
+      } else if (cell != -1) return i + 6;
+      cell = index[i + 7];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * 1 + 0;
+        *target += input[i + 7];
+      } else if (cell != -1) return i + 7;
+    }
+  }
+  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      cell = index[i + 0];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 0;
+        *target += input[i + 0];
+      } else if (cell != -1) return i + 0;
+      cell = index[i + 1];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 1;
+        *target += input[i + 1];
+      } else if (cell != -1) return i + 1;
+      cell = index[i + 2];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 2;
+        *target += input[i + 2];
+      } else if (cell != -1) return i + 2;
+      cell = index[i + 3];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c + 3;
+        *target += input[i + 3];
+      } else if (cell != -1) return i + 3;
+    }
+    for (; c < channels; c++, i++) {
+      cell = index[i];
+      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+        double* const target = output + cell * channels + c;
+        *target += input[i];
+      } else if (cell != -1) return i;
+    }
+  }
+  return i;
 }
 
 void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
-  const ptrdiff_t ahead = 1 + (64 << 10) / (a.channels * sizeof(double));
+  const ptrdiff_t cells = a.cells, channels = a.channels;
+  // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
+  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* input = (const double*) io->input + plane * a.planes.input;
-    const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
+    const double* const input = (const double*) io->input + plane * a.planes.input;
+    const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
     double* const output = (double*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const int64_t cell = *index++;
-        const double value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-          zeroed = stop;
-        }
-        double* const target = output + cell;
-        *target += value;
+    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+      if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
+      else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
+      else {
+        io->failed = true;
+        return;
       }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          const int64_t cell = *index++;
-          const double value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-            zeroed = stop;
-          }
-          double* const target = output + cell * a.channels + c;
-          *target += value;
-        }
-      }
+      wanted = least(wanted, cells);
+      if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(double));
+      i = f64_add_scatter_s64(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(double));
   }
 }

@@ -41,12 +41,8 @@ INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u8_argmax_store(const struct u8_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 1);
-}
-
 INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -57,6 +53,12 @@ INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t
   }
 }
 
+INLINE void u8_argmax_store(
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 1);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -65,6 +67,7 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -72,18 +75,19 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = u8_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = u8_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u8_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = u8_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               u8_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -92,7 +96,7 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = u8_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = u8_argmax_beats(&state, v, best);
               best = u8_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -100,8 +104,8 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        u8_argmax_store(&state, output, out, best, count);
-        u8_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -146,12 +150,8 @@ INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u16_argmax_store(const struct u16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 2);
-}
-
 INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -162,6 +162,12 @@ INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void u16_argmax_store(
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 2);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -170,6 +176,7 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -177,18 +184,19 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = u16_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = u16_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u16_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = u16_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               u16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -197,7 +205,7 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = u16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = u16_argmax_beats(&state, v, best);
               best = u16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -205,8 +213,8 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        u16_argmax_store(&state, output, out, best, count);
-        u16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -251,12 +259,8 @@ INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void s32_argmax_store(const struct s32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 4);
-}
-
 INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -267,6 +271,12 @@ INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void s32_argmax_store(
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 4);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -275,6 +285,7 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -282,18 +293,19 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = s32_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = s32_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s32_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = s32_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               s32_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -302,7 +314,7 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = s32_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = s32_argmax_beats(&state, v, best);
               best = s32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -310,8 +322,8 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        s32_argmax_store(&state, output, out, best, count);
-        s32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -356,12 +368,8 @@ INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* bes
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
-INLINE void s64_argmax_store(const struct s64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int64_t*) output + offset, v_xor(v, state->flip), count * 8, 8);
-}
-
 INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -372,6 +380,12 @@ INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void s64_argmax_store(
+    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((int64_t*) output + offset, v_xor(v, state->flip), count * 8, 8);
+  s64_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -380,6 +394,7 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -387,18 +402,19 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = s64_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = s64_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = s64_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               s64_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -407,7 +423,7 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s64_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = s64_argmax_load(&state, input + at, readable), v_index = index;
               const mask64 wins = s64_argmax_beats(&state, v, best);
               best = s64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
@@ -415,8 +431,8 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        s64_argmax_store(&state, output, out, best, count);
-        s64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -461,12 +477,8 @@ INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f16_argmax_store(const struct f16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_f32_to_f16(v), state->flip), count * 2, 2);
-}
-
 INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -477,6 +489,12 @@ INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void f16_argmax_store(
+    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_f32_to_f16(v), state->flip), count * 2, 2);
+  f16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -485,6 +503,7 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -492,18 +511,19 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f16_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = f16_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f16_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = f16_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               f16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -512,7 +532,7 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f16_argmax_beats(&state, v, best);
               best = f16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -520,8 +540,8 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        f16_argmax_store(&state, output, out, best, count);
-        f16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -566,12 +586,8 @@ INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* b
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void bf16_argmax_store(const struct bf16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 2);
-}
-
 INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -582,6 +598,12 @@ INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff
   }
 }
 
+INLINE void bf16_argmax_store(
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 2);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -590,6 +612,7 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -597,18 +620,19 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = bf16_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = bf16_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = bf16_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = bf16_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               bf16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -617,7 +641,7 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = bf16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = bf16_argmax_beats(&state, v, best);
               best = bf16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -625,8 +649,8 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        bf16_argmax_store(&state, output, out, best, count);
-        bf16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -671,12 +695,8 @@ INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f32_argmax_store(const struct f32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 4);
-}
-
 INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -687,6 +707,12 @@ INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void f32_argmax_store(
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 4);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -695,6 +721,7 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -702,18 +729,19 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f32_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = f32_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = f32_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               f32_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -722,7 +750,7 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f32_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f32_argmax_beats(&state, v, best);
               best = f32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -730,8 +758,8 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        f32_argmax_store(&state, output, out, best, count);
-        f32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
@@ -776,12 +804,8 @@ INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* bes
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
-INLINE void f64_argmax_store(const struct f64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 8);
-}
-
 INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     v_store((int64_t*) output + offset, v, count * 8, 8);
   } else if (index_bytes == 4) {
     v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
@@ -792,6 +816,12 @@ INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void f64_argmax_store(
+    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 8);
+  f64_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
 void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -800,6 +830,7 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
   const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
@@ -807,18 +838,19 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      const ptrdiff_t readable = count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f64_argmax_load(&state, input + first, count);
-          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          best = f64_argmax_load(&state, input + first, readable);
+          best_index = v_add_64(first_index, v_load(prior + first, readable * 8, 8));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              const vec v = f64_argmax_load(&state, input + at, readable), v_index = v_add_64(index, v_load(prior + at, readable * 8, 8));
               f64_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_64(index, tap_index);
             }
@@ -827,7 +859,7 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f64_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f64_argmax_load(&state, input + at, readable), v_index = index;
               const mask64 wins = f64_argmax_beats(&state, v, best);
               best = f64_argmax_winner(wins, v, best);
               best_index = v_select_64(wins, v_index, best_index);
@@ -835,8 +867,8 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        f64_argmax_store(&state, output, out, best, count);
-        f64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }

@@ -79,12 +79,22 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = u8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u8_sum_fold(acc, u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 1));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+        }
       }
-      u8_sum_store(&state, output, c, acc, left);
+      u8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -318,12 +328,22 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = s8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s8_sum_fold(acc, s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 1));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+        }
       }
-      s8_sum_store(&state, output, c, acc, left);
+      s8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -532,12 +552,22 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = u16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u16_sum_fold(acc, u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 1));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+        }
       }
-      u16_sum_store(&state, output, c, acc, left);
+      u16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -746,12 +776,22 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = s16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s16_sum_fold(acc, s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 1));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+        }
       }
-      s16_sum_store(&state, output, c, acc, left);
+      s16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -960,12 +1000,22 @@ OUT_OF_LINE void f16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f16_sum_fold(acc, f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p + at[0], 1));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, channels));
+        }
       }
-      f16_sum_store(&state, output, c, acc, left);
+      f16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1174,12 +1224,22 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = bf16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16_sum_fold(acc, bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 1));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+        }
       }
-      bf16_sum_store(&state, output, c, acc, left);
+      bf16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1384,12 +1444,22 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32_sum_fold(acc, f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 1));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+        }
       }
-      f32_sum_store(&state, output, c, acc, left);
+      f32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1587,12 +1657,22 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64_sum_fold(acc, f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 1));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+        }
       }
-      f64_sum_store(&state, output, c, acc, left);
+      f64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1738,12 +1818,22 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = u32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u32_sum_fold(acc, u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 1));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+        }
       }
-      u32_sum_store(&state, output, c, acc, left);
+      u32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1889,12 +1979,22 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = s32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s32_sum_fold(acc, s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 1));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+        }
       }
-      s32_sum_store(&state, output, c, acc, left);
+      s32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2040,12 +2140,22 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = s64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64_sum_fold(acc, s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 1));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+        }
       }
-      s64_sum_store(&state, output, c, acc, left);
+      s64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2191,12 +2301,22 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f32wide_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32wide_sum_fold(acc, f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 1));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+        }
       }
-      f32wide_sum_store(&state, output, c, acc, left);
+      f32wide_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2313,12 +2433,22 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = s64half_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64half_sum_fold(acc, s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 1));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+        }
       }
-      s64half_sum_store(&state, output, c, acc, left);
+      s64half_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2479,12 +2609,22 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p + at[0], 1));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, channels));
+        }
       }
-      f16nan_sum_store(&state, output, c, acc, left);
+      f16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2688,12 +2828,22 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = bf16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 1));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+        }
       }
-      bf16nan_sum_store(&state, output, c, acc, left);
+      bf16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2897,12 +3047,22 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f32nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 1));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+        }
       }
-      f32nan_sum_store(&state, output, c, acc, left);
+      f32nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3099,12 +3259,22 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-      vec acc = f64nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 1)) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 1));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 1));
+        } else {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+        }
       }
-      f64nan_sum_store(&state, output, c, acc, left);
+      f64nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 1);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;

@@ -41,12 +41,16 @@ INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u8_argmax_store(const struct u8_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 4);
+// Each lane times `factor`.
+OUT_OF_LINE vec u8_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -59,6 +63,70 @@ INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t
   }
 }
 
+INLINE void u8_argmax_store(
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 4);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void u8_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void u8_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint8_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint8_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint8_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint8_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint8_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = u8_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -67,17 +135,21 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint8_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint8_t* const row1 = p + a.cross.offsets[1];
@@ -102,15 +174,14 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
             best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u8_argmax_store(&state, output, out + c, best, 4);
-          u8_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint8_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint8_t* const row1 = p + a.cross.offsets[1];
@@ -167,23 +238,39 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
             best = u8_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u8_argmax_store(&state, output, out + c, best, 4);
-          u8_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = u8_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          best = u8_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 16));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u8_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              const vec v = u8_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 16));
               u8_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -208,17 +295,17 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
               index = v_add_32(index, tap_index);
             }
           }
-          u8_argmax_store(&state, output, out, best, 4);
-          u8_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          u8_argmax_store(&state, output, out + 4, next, 4);
-          u8_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+          u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = u8_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = u8_argmax_beats(&state, v, best);
               best = u8_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -226,12 +313,31 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        u8_argmax_store(&state, output, out, best, count);
-        u8_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
   }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void u8_argmax_pack(
+    const struct u8_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct u8_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      u8_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
@@ -239,34 +345,40 @@ void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct u8_argmax state = u8_argmax_prepare(params);
   const uint8_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = u8_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = u8_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint8_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_32(index, step)) {
+          const vec v = u8_argmax_load(&state, p + t, 4), v_index = index;
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = u8_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = u8_argmax_load(&state, p + last, 4), v_index = v_add_32(start, to_last);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        u8_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        u8_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      u8_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      u8_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  u8_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- u16_argmax ---------------------------------------------------------------------------------
@@ -307,12 +419,16 @@ INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u16_argmax_store(const struct u16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 8);
+// Each lane times `factor`.
+OUT_OF_LINE vec u16_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -325,6 +441,70 @@ INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void u16_argmax_store(
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 8);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void u16_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void u16_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint16_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint16_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint16_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = u16_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -333,17 +513,21 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -368,15 +552,14 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
             best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u16_argmax_store(&state, output, out + c, best, 4);
-          u16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -433,23 +616,39 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
             best = u16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          u16_argmax_store(&state, output, out + c, best, 4);
-          u16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = u16_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          best = u16_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 16));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              const vec v = u16_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 16));
               u16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -474,17 +673,17 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
               index = v_add_32(index, tap_index);
             }
           }
-          u16_argmax_store(&state, output, out, best, 4);
-          u16_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          u16_argmax_store(&state, output, out + 4, next, 4);
-          u16_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+          u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = u16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = u16_argmax_beats(&state, v, best);
               best = u16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -492,12 +691,31 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        u16_argmax_store(&state, output, out, best, count);
-        u16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
   }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void u16_argmax_pack(
+    const struct u16_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct u16_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      u16_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
@@ -505,34 +723,40 @@ void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct u16_argmax state = u16_argmax_prepare(params);
   const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = u16_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = u16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_32(index, step)) {
+          const vec v = u16_argmax_load(&state, p + t, 4), v_index = index;
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = u16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = u16_argmax_load(&state, p + last, 4), v_index = v_add_32(start, to_last);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        u16_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        u16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      u16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      u16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  u16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- s32_argmax ---------------------------------------------------------------------------------
@@ -573,12 +797,16 @@ INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void s32_argmax_store(const struct s32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 16);
+// Each lane times `factor`.
+OUT_OF_LINE vec s32_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -591,6 +819,70 @@ INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void s32_argmax_store(
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 16);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void s32_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void s32_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const int32_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const int32_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const int32_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const int32_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const int32_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = s32_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -599,17 +891,21 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const int32_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const int32_t* const row1 = p + a.cross.offsets[1];
@@ -634,15 +930,14 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
             best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          s32_argmax_store(&state, output, out + c, best, 4);
-          s32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const int32_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const int32_t* const row1 = p + a.cross.offsets[1];
@@ -699,23 +994,39 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
             best = s32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          s32_argmax_store(&state, output, out + c, best, 4);
-          s32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = s32_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          best = s32_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 16));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              const vec v = s32_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 16));
               s32_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -740,17 +1051,17 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
               index = v_add_32(index, tap_index);
             }
           }
-          s32_argmax_store(&state, output, out, best, 4);
-          s32_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          s32_argmax_store(&state, output, out + 4, next, 4);
-          s32_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+          s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = s32_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = s32_argmax_beats(&state, v, best);
               best = s32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -758,12 +1069,31 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        s32_argmax_store(&state, output, out, best, count);
-        s32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
   }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void s32_argmax_pack(
+    const struct s32_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct s32_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      s32_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
@@ -771,34 +1101,40 @@ void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct s32_argmax state = s32_argmax_prepare(params);
   const int32_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = s32_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const int32_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = s32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const int32_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_32(index, step)) {
+          const vec v = s32_argmax_load(&state, p + t, 4), v_index = index;
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = s32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = s32_argmax_load(&state, p + last, 4), v_index = v_add_32(start, to_last);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        s32_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        s32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      s32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      s32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  s32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- bf16_argmax --------------------------------------------------------------------------------
@@ -839,12 +1175,16 @@ INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* b
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void bf16_argmax_store(const struct bf16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 8);
+// Each lane times `factor`.
+OUT_OF_LINE vec bf16_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -857,6 +1197,70 @@ INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff
   }
 }
 
+INLINE void bf16_argmax_store(
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 8);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void bf16_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void bf16_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const uint16_t* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const uint16_t* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const uint16_t* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const uint16_t* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = bf16_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -865,17 +1269,21 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -900,15 +1308,14 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
             best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          bf16_argmax_store(&state, output, out + c, best, 4);
-          bf16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const uint16_t* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const uint16_t* const row1 = p + a.cross.offsets[1];
@@ -965,23 +1372,39 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
             best = bf16_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          bf16_argmax_store(&state, output, out + c, best, 4);
-          bf16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = bf16_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          best = bf16_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 16));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = bf16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              const vec v = bf16_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 16));
               bf16_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -1006,17 +1429,17 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
               index = v_add_32(index, tap_index);
             }
           }
-          bf16_argmax_store(&state, output, out, best, 4);
-          bf16_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          bf16_argmax_store(&state, output, out + 4, next, 4);
-          bf16_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+          bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = bf16_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = bf16_argmax_beats(&state, v, best);
               best = bf16_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -1024,12 +1447,31 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        bf16_argmax_store(&state, output, out, best, count);
-        bf16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
   }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void bf16_argmax_pack(
+    const struct bf16_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct bf16_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      bf16_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
@@ -1037,34 +1479,40 @@ void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   const uint16_t* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = bf16_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = bf16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_32(index, step)) {
+          const vec v = bf16_argmax_load(&state, p + t, 4), v_index = index;
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = bf16_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = bf16_argmax_load(&state, p + last, 4), v_index = v_add_32(start, to_last);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        bf16_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        bf16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      bf16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      bf16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  bf16_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- f32_argmax ---------------------------------------------------------------------------------
@@ -1105,12 +1553,16 @@ INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f32_argmax_store(const struct f32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+// Each lane times `factor`.
+OUT_OF_LINE vec f32_argmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -1123,6 +1575,70 @@ INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
   }
 }
 
+INLINE void f32_argmax_store(
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void f32_argmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void f32_argmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const float* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const float* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const float* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = f32_argmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -1131,17 +1647,21 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -1166,15 +1686,14 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
             best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_argmax_store(&state, output, out + c, best, 4);
-          f32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -1231,23 +1750,39 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
             best = f32_argmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_argmax_store(&state, output, out + c, best, 4);
-          f32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f32_argmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          best = f32_argmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 16));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              const vec v = f32_argmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 16));
               f32_argmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -1272,17 +1807,17 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
               index = v_add_32(index, tap_index);
             }
           }
-          f32_argmax_store(&state, output, out, best, 4);
-          f32_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          f32_argmax_store(&state, output, out + 4, next, 4);
-          f32_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+          f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
+              const vec v = f32_argmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f32_argmax_beats(&state, v, best);
               best = f32_argmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -1290,12 +1825,31 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        f32_argmax_store(&state, output, out, best, count);
-        f32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
   }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void f32_argmax_pack(
+    const struct f32_argmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct f32_argmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      f32_argmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
@@ -1303,34 +1857,40 @@ void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct f32_argmax state = f32_argmax_prepare(params);
   const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = f32_argmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const float* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = f32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const float* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_32(index, step)) {
+          const vec v = f32_argmax_load(&state, p + t, 4), v_index = index;
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = f32_argmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = f32_argmax_load(&state, p + last, 4), v_index = v_add_32(start, to_last);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        f32_argmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        f32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      f32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      f32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  f32_argmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }
 
 // ---- f32_hastyargmax ----------------------------------------------------------------------------
@@ -1372,12 +1932,16 @@ INLINE void f32_hastyargmax_merge(const struct f32_hastyargmax* state, vec* best
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f32_hastyargmax_store(const struct f32_hastyargmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+// Each lane times `factor`.
+OUT_OF_LINE vec f32_hastyargmax_multiples(vec v, ptrdiff_t factor) {
+  uint32_t lanes[4];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 4; i++) lanes[i] *= factor;
+  return v_load_all(lanes, sizeof lanes);
 }
 
 INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
+  if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
     v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
     if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
@@ -1390,6 +1954,70 @@ INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptr
   }
 }
 
+INLINE void f32_hastyargmax_store(
+    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count);
+}
+
+OUT_OF_LINE void f32_hastyargmax_store_some(
+    vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
+  f32_hastyargmax_store(&(struct f32_hastyargmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+}
+
+// Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
+// The second vector may overlap the first.
+OUT_OF_LINE void f32_hastyargmax_streams(
+    const struct simdpool_argspans* a, const struct simdpool_params* params, const float* first, ptrdiff_t taps,
+    ptrdiff_t base, ptrdiff_t channels, vec (*winners)[2]) {
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const ptrdiff_t scale = a->scale_cross ? taps : 1;
+  for (ptrdiff_t j = 0; j * 4 < channels; j++) winners[j][0] = state.identity, winners[j][1] = v_splat_32(base + a->cross.indices[0] * scale);
+  for (ptrdiff_t left = a->cross.count * taps, i = 0, t = 0; left > 0;) {
+    const float* const p0 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index0 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;  // the last tap may repeat
+    const float* const p1 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index1 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p2 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index2 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    const float* const p3 = first + a->cross.offsets[i] + t * a->spans.tap_stride;
+    const vec index3 = v_splat_32(base + a->cross.indices[i] * scale + t * a->tap_index);
+    if (--left > 0 && ++t == taps) t = 0, i++;
+    vec (*winner)[2] = winners;
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, winner++) {
+      vec best = (*winner)[0], best_index = (*winner)[1];
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + c, 4), v_index = index0;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + c, 4), v_index = index1;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + c, 4), v_index = index2;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p3 + c, 4), v_index = index3;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      (*winner)[0] = best, (*winner)[1] = best_index;
+    }
+  }
+}
+
 void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
@@ -1398,17 +2026,21 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
   const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (4);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -1433,15 +2065,14 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
             best = f32_hastyargmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_hastyargmax_store(&state, output, out + c, best, 4);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
         const float* const p = input + y * a.spans.rows.input + window.first;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
         const float* const row0 = p + a.cross.offsets[0];
         const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
         const float* const row1 = p + a.cross.offsets[1];
@@ -1498,23 +2129,39 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
             best = f32_hastyargmax_winner(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
-          f32_hastyargmax_store(&state, output, out + c, best, 4);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
           if (c + 4 == a.spans.channels) break;
         }
         continue;
       }
+      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+        enum { CHUNK = 4096 / sizeof(vec) };  // vectors
+        vec winners[CHUNK + 1][2];
+        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
+          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+          f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
+          for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
+            vec best = winners[j][0], best_index = winners[j][1];
+            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          }
+        }
+        continue;
+      }
+      // With few channels, a whole vector may reach into other inputs.
+      const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
+      const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
-          best = f32_hastyargmax_load(&state, input + first, count);
-          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          best = f32_hastyargmax_load(&state, input + first, readable);
+          best_index = v_add_32(first_index, v_load(prior + first, readable * 4, 16));
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_hastyargmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              const vec v = f32_hastyargmax_load(&state, input + at, readable), v_index = v_add_32(index, v_load(prior + at, readable * 4, 16));
               f32_hastyargmax_merge(&state, &best, &best_index, v, v_index);
               index = v_add_32(index, tap_index);
             }
@@ -1539,17 +2186,17 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
               index = v_add_32(index, tap_index);
             }
           }
-          f32_hastyargmax_store(&state, output, out, best, 4);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out, best_index, 4);
-          f32_hastyargmax_store(&state, output, out + 4, next, 4);
-          f32_hastyargmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
           if (c == last) break;
           continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
             for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              const vec v = f32_hastyargmax_load(&state, input + at, count), v_index = index;
+              const vec v = f32_hastyargmax_load(&state, input + at, readable), v_index = index;
               const mask32 wins = f32_hastyargmax_beats(&state, v, best);
               best = f32_hastyargmax_winner(wins, v, best);
               best_index = v_select_32(wins, v_index, best_index);
@@ -1557,12 +2204,31 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        f32_hastyargmax_store(&state, output, out, best, count);
-        f32_hastyargmax_store_index(a.index_bytes, indices, out, best_index, count);
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
         if (c == last) break;
       }
     }
   }
+}
+
+// Finds the winner of each of `count` vectors, and stores those from `out` on. Each round packs two vectors into one.
+OUT_OF_LINE void f32_hastyargmax_pack(
+    const struct f32_hastyargmax* shared, const struct simdpool_io* io, ptrdiff_t index_bytes, ptrdiff_t out, ptrdiff_t count, vec (*pending)[2]) {
+  const struct f32_hastyargmax state = *shared;
+  void *const output = io->output, *const indices = io->extra_output;
+  for (ptrdiff_t width = 4, left = count; width > 1; width /= 2, left = (left + 1) / 2) {
+    for (ptrdiff_t i = 0; i < left; i += 2) {
+      const vec *const a = pending[i], *const b = pending[least(i + 1, left - 1)];
+      vec best = v_even_32(a[0], b[0]), best_index = v_even_32(a[1], b[1]);
+      f32_hastyargmax_merge(&state, &best, &best_index, v_odd_32(a[0], b[0]), v_odd_32(a[1], b[1]));
+      pending[i / 2][0] = v_in_order_32(best), pending[i / 2][1] = v_in_order_32(best_index);
+    }
+  }
+  const vec best = pending[0][0], best_index = pending[0][1];
+  if (LIKELY(count >= 4)) f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
+  else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
 }
 
 void simdpool_f32_hastyargmax_ukernel_argcollapse__sse2_u4(
@@ -1570,32 +2236,38 @@ void simdpool_f32_hastyargmax_ukernel_argcollapse__sse2_u4(
   const struct simdpool_argspans a = args->argspans;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
   const float* const input = io->input;
-  void* const output = io->output;
-  void* const indices = io->extra_output;
+  const vec lane_indices = f32_hastyargmax_multiples(v_lane_numbers_32(), a.tap_index), step = v_splat_32(4 * a.tap_index);
+  vec pending[4][2];
+  ptrdiff_t first_out = 0, count = 0;
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
-      const float* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_lane_numbers_32();
-      for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = f32_hastyargmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
+      const struct simdpool_window window = a.spans.windows[w];
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
+      const ptrdiff_t last = window.count - 4;
+      const vec firsts = v_add_32(lane_indices, v_splat_32(base)), to_last = v_splat_32(last * a.tap_index);
+      vec best = state.identity, best_index = v_add_32(firsts, v_splat_32(a.cross.indices[0] * scale));
+      for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+        const float* const p = input + y * a.spans.rows.input + window.first + a.cross.offsets[i];
+        const vec start = v_add_32(firsts, v_splat_32(a.cross.indices[i] * scale));
+        vec index = start;
+        for (ptrdiff_t t = 0; t < last; t += 4, index = v_add_32(index, step)) {
+          const vec v = f32_hastyargmax_load(&state, p + t, 4), v_index = index;
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        const vec v = f32_hastyargmax_load(&state, p + last, 4), v_index = v_add_32(start, to_last);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
-        if (t == last) break;
       }
-      // Neighbouring lanes meet until the first lane holds the winner.
-      for (int width = 4; width > 1; width /= 2) {
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
-        best = v_in_order_32(v_even_32(best, best));
-        best_index = v_in_order_32(v_even_32(best_index, best_index));
-        f32_hastyargmax_merge(&state, &best, &best_index, odd, odd_index);
+      const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+      if (count == 4 || out != first_out + count) {
+        f32_hastyargmax_pack(&state, io, a.index_bytes, first_out, count, pending);
+        first_out = out, count = 0;
       }
-      int32_t tap;
-      v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
-      f32_hastyargmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
-      f32_hastyargmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
+      pending[count][0] = best, pending[count++][1] = best_index;
     }
   }
+  f32_hastyargmax_pack(&state, io, a.index_bytes, first_out, count, pending);
 }

@@ -200,7 +200,11 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -970,7 +974,11 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -1740,7 +1748,11 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -2509,7 +2521,11 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -3297,7 +3313,11 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -4085,7 +4105,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -4854,7 +4878,11 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -5619,7 +5647,11 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -6341,7 +6373,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -7108,7 +7144,11 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 16) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -7879,7 +7919,11 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -8672,7 +8716,11 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -9465,7 +9513,11 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};

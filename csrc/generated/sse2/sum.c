@@ -93,12 +93,22 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = u8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u8_sum_fold(acc, u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 8));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+        }
       }
-      u8_sum_store(&state, output, c, acc, left);
+      u8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -231,7 +241,11 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -514,7 +528,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      double totals[1] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -528,11 +542,12 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 8));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-        u8_sum_flush(totals, acc);
+        int16_t lanes[8];
+        int32_t total = 0;
+        v_store_all(lanes, acc, sizeof lanes);
+        for (int i = 0; i < 8; i++) total += lanes[i];
+        totals[0] += total;
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
       ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
@@ -1051,12 +1066,22 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-      vec acc = s8_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s8_sum_fold(acc, s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 8)) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 8));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 8));
+        } else {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+        }
       }
-      s8_sum_store(&state, output, c, acc, left);
+      s8_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 8);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1189,7 +1214,11 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 8) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+          (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -1472,7 +1501,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      double totals[1] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -1486,11 +1515,12 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 8));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-        s8_sum_flush(totals, acc);
+        int16_t lanes[8];
+        int32_t total = 0;
+        v_store_all(lanes, acc, sizeof lanes);
+        for (int i = 0; i < 8; i++) total += lanes[i];
+        totals[0] += total;
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
       ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
@@ -1984,12 +2014,22 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = u16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u16_sum_fold(acc, u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 4));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+        }
       }
-      u16_sum_store(&state, output, c, acc, left);
+      u16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2122,7 +2162,11 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -2912,12 +2956,22 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = s16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s16_sum_fold(acc, s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 4));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+        }
       }
-      s16_sum_store(&state, output, c, acc, left);
+      s16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3050,7 +3104,11 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -3851,12 +3909,22 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = bf16_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16_sum_fold(acc, bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 4));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+        }
       }
-      bf16_sum_store(&state, output, c, acc, left);
+      bf16_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3989,7 +4057,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -4793,12 +4865,22 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = f32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32_sum_fold(acc, f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 4));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+        }
       }
-      f32_sum_store(&state, output, c, acc, left);
+      f32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4931,7 +5013,11 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -5728,12 +5814,22 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = f64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64_sum_fold(acc, f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 2));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+        }
       }
-      f64_sum_store(&state, output, c, acc, left);
+      f64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -5866,7 +5962,11 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -6486,12 +6586,22 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = u32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = u32_sum_fold(acc, u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 2));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+        }
       }
-      u32_sum_store(&state, output, c, acc, left);
+      u32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6624,7 +6734,11 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const uint32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const uint32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -6933,12 +7047,22 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = s32_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s32_sum_fold(acc, s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 2));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+        }
       }
-      s32_sum_store(&state, output, c, acc, left);
+      s32_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7071,7 +7195,11 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -7380,12 +7508,22 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = s64_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64_sum_fold(acc, s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 2));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+        }
       }
-      s64_sum_store(&state, output, c, acc, left);
+      s64_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7518,7 +7656,11 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -8120,12 +8262,22 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = f32wide_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32wide_sum_fold(acc, f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 2));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+        }
       }
-      f32wide_sum_store(&state, output, c, acc, left);
+      f32wide_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8291,12 +8443,22 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = s64half_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = s64half_sum_fold(acc, s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 2));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+        }
       }
-      s64half_sum_store(&state, output, c, acc, left);
+      s64half_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8429,7 +8591,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -8753,12 +8919,22 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = bf16nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 4));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+        }
       }
-      bf16nan_sum_store(&state, output, c, acc, left);
+      bf16nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8891,7 +9067,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -9383,12 +9563,22 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 4, left -= 4) {
-      vec acc = f32nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 4, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
+      vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 4)) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 4));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 4));
+        } else {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+        }
       }
-      f32nan_sum_store(&state, output, c, acc, left);
+      f32nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 4);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -9521,7 +9711,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 4) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+          (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};
@@ -10006,12 +10200,22 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    for (ptrdiff_t c = 0, left = channels; left > 0; c += 2, left -= 2) {
-      vec acc = f64nan_sum_identity(&state);
+    // Two vectors at a time, which may overlap each other or those before.
+    const ptrdiff_t last = greatest(channels - 2, 0);
+    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+      const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
+      vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
       for (size_t i = 0; i < kernel_elements; i++) {
-        acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + c, left));
+        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
+        if (LIKELY(channels >= 2)) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 2));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 2));
+        } else {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+        }
       }
-      f64nan_sum_store(&state, output, c, acc, left);
+      f64nan_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 2);
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10144,7 +10348,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
-      if (a.channels < 2) {
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
+                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
+      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+          (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
         vec acc[4] = {identity, identity, identity, identity};

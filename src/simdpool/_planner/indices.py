@@ -10,9 +10,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._dtypes import is_float
-from .._isa import Kernel, best_for, kernels
+from .._isa import Kernel, best_for, fitting, kernels
+from .._native import ffi
 from .._problem import Reduction
 from .._windows import Adaptive, Sliding, Windows, unpooled
 from .arithmetic import ones, params, sign_bit
@@ -111,14 +113,25 @@ class _Pass:
         # The scalar kernels' indices are wider, and the passes of a tile must agree on that.
         return tuple([kernel for kernel in choices if kernel.lanes > 1]) or choices
 
+    def per_block(self) -> int:
+        """How many windows along the last axis a gather takes at once."""
+        last = self.axes[-1]
+        gathers = self.kernels("arggather") and last.input_stride == last.output_stride == self.channels
+        return pixels_per_block(last.windows, self.channels, self.lanes) if gathers else 0
+
+    def collapsing(self) -> Kernel | None:
+        """The kernel that takes each window's rows as whole vectors, if they are long enough."""
+        windows, source_stride, _, _ = self.axes[-1]
+        if not self.channels == windows.step == source_stride == 1 or windows.taps < 2:
+            return None
+        shortest = min([part.taps for part in windows.segments()])
+        return next((k for k in reversed(self.kernels("argcollapse")) if k.lanes <= shortest), None)
+
     def wastes_lanes(self) -> bool:
         """Whether few channels under long windows leave most of each vector idle."""
-        last = self.axes[-1]
-        if 4 * self.channels > self.lanes or tap_count(self.axes[:-1]) < 4:
+        if 4 * self.channels > self.lanes or tap_count(self.axes[:-1]) < 4 or self.collapsing():
             return False
-        gathers = self.kernels("arggather") and last.input_stride == self.channels
-        per_block = pixels_per_block(last.windows, self.channels, self.lanes) if gathers else 0
-        return 2 * per_block <= self.axes[0].windows.inputs / self.axes[0].windows.outputs
+        return 2 * self.per_block() <= self.axes[0].windows.inputs / self.axes[0].windows.outputs
 
     def overlaps(self) -> bool:
         return (
@@ -155,57 +168,114 @@ class _Pass:
         return crosses
 
     def add(self, indices: View, prior: View | None, own_shapes: bool = False) -> None:
-        windows, source_stride, target_stride, weight = self.axes[-1]
-        forced = self.program.settings.strategy
-        is_plain = not prior and not own_shapes and source_stride == self.channels and forced != "spans"
-        gathers = self.kernels("arggather") if is_plain and target_stride == self.channels else ()
-        fewest = 1 if forced == "gather" or self.channels == 1 else 2
-        if (
-            gathers
-            and forced != "collapse"
-            and pixels_per_block(windows, self.channels, gathers[-1].lanes) >= fewest
-        ):
-            self._add_gather(gathers[-1], indices)
+        windows, forced = self.axes[-1].windows, self.program.settings.strategy
+        everything = range(windows.outputs)
+        if prior or own_shapes or forced == "spans":
+            self._add_spans(indices, everything, prior, own_shapes)
             return
+        if forced not in ("gather", "collapse") and self._add_rows(indices):
+            return
+        per_block = self.per_block()
+        gathers = forced != "collapse" and per_block >= (1 if forced == "gather" or self.channels == 1 else 2)
+        if forced not in ("gather", "collapse") and self._add_run(indices, per_block * gathers):
+            return
+        is_long = not gathers or (forced != "gather" and windows.taps > 3 * per_block)
+        if is_long and (kernel := self.collapsing()):
+            self._add_spans(indices, everything, collapsing=kernel)
+        elif gathers:
+            self._add_gather(self.kernels("arggather")[-1], indices)
+        else:
+            self._add_spans(indices, everything)
 
-        starts, counts = windows.table()
-        counts = np.maximum(counts, 1)
-        family, kernel = "spans", best_for(self.kernels("argspans"), self.channels)
-        if is_plain and self.channels == windows.step == tap_count(self.axes[:-1]) == 1:
-            shortest = counts.min()
-            if collapses := [kernel for kernel in self.kernels("argcollapse") if kernel.lanes <= shortest]:
-                family, kernel = "collapse", collapses[-1]
-        self.program.strategies[family] = None
+    def _add_rows(self, indices: View) -> bool:
+        """Takes short windows over one channel, with a window to each lane."""
+        w, source_stride, target_stride, weight = self.axes[-1]
+        if (
+            not isinstance(w, Sliding)
+            or not self.channels == w.dilation == source_stride == target_stride == 1
+        ):
+            return False
+        choices = self.kernels("argrows", f"{w.kernel}s{w.stride}")
+        lead = w.kernel - 2 - w.before
+        inputs, needed = w.inputs - lead, (w.outputs - 1) * w.stride + (2 if w.kernel == 2 else 1)
+        if not choices or w.before < 0 or lead < 0 or not needed <= inputs < 2**30:
+            return False
+        self.program.strategies["unzip"] = None
+        first_index, output_index = (0, 0) if self.relative else (-w.before * weight, w.stride * weight)
+        for cross in self.crosses(own_shapes=False):
+            cross = cross._replace(
+                source=cross.source + lead, indices=[i + first_index for i in cross.indices]
+            )
+            loops = own(cross.loops, 2)
+            unzip = (*loops[-2:], self._runs(cross), inputs, w.outputs, lead)
+            arguments = (unzip, weight, output_index, indices.itemsize)
+            self._add(
+                fitting(choices, w.outputs), "argrows", arguments, cross, loops, 2, inputs, w.outputs, indices
+            )
+        return True
 
-        weight = 1 if own_shapes else weight
-        firsts: Any = (
-            starts if not self.relative else windows.skipped() if isinstance(windows, Sliding) else 0
+    def _add_run(self, indices: View, per_block: int) -> bool:
+        """At stride 1, the windows between a row's borders pass for the channels of one."""
+        w, source_stride, target_stride, weight = self.axes[-1]
+        first, stop, period, advance = w.pattern()
+        is_dense = source_stride == target_stride == self.channels
+        if (
+            not is_dense
+            or (period, advance) != (1, 1)
+            or not self.channels < self.lanes <= (stop - first) * self.channels
+        ):
+            return False
+        if stop - first < per_block * (2 * (w.outputs - stop + first) + 1):
+            return False  # each border's window costs as much as two blocks of a gather
+        steps = np.arange(stop - first).repeat(self.channels) * (0 if self.relative else weight)
+        self._add_spans(
+            indices, range(first, first + 1), channel_indices=steps.astype(f"i{self.index_bytes}")
         )
+        for border in filter(None, (range(first), range(stop, w.outputs))):
+            self._add_spans(indices, border)
+        return True
+
+    def _add_spans(
+        self,
+        indices: View,
+        outputs: range,
+        prior: View | None = None,
+        own_shapes: bool = False,
+        *,
+        collapsing: Kernel | None = None,
+        channel_indices: NDArray[Any] | None = None,
+    ) -> None:
+        windows, source_stride, target_stride, weight = self.axes[-1]
+        self.program.strategies["collapse" if collapsing else "spans"] = None
+        channels, numbers = self.channels, ffi.NULL
+        if channel_indices is not None:
+            channels, numbers = len(channel_indices), self.program.table("char", channel_indices)
+        kernel = collapsing or best_for(self.kernels("argspans"), channels)
+
+        origin, part = windows.cut(outputs.start, outputs.stop)
+        starts, counts = part.table()
+        starts, counts = (starts + origin) * (counts > 0), np.maximum(counts, 1)
+        weight = 1 if own_shapes else weight
+        firsts: Any = starts if not self.relative else part.skipped() if isinstance(part, Sliding) else 0
         table = self.program.table(
             "struct simdpool_window", window_table(starts * source_stride, counts, firsts * weight)
         )
-        tap_index = weight if self.relative else weight * windows.step
-        read = int((starts + (counts - 1) * windows.step).max()) * source_stride + self.channels
-        written = (windows.outputs - 1) * target_stride + self.channels
+        tap_stride, tap_index = (
+            windows.step * source_stride,
+            weight if self.relative else weight * windows.step,
+        )
+        read = int((starts + (counts - 1) * windows.step).max()) * source_stride + channels
+        written = (len(outputs) - 1) * target_stride + channels
         for cross in self.crosses(own_shapes):
+            cross = cross._replace(target=cross.target + outputs.start * target_stride)
             loops = own(cross.loops, 1)
-            spans = (
-                loops[-1],
-                windows.outputs,
-                table,
-                self.channels,
-                windows.step * source_stride,
-                target_stride,
-            )
-            arguments = (spans, self._runs(cross), tap_index, own_shapes, indices.itemsize)
+            spans = (loops[-1], len(outputs), table, channels, tap_stride, target_stride)
+            arguments = (spans, self._runs(cross), tap_index, own_shapes, indices.itemsize, numbers)
             self._add(kernel, "argspans", arguments, cross, loops, 1, read, written, indices, prior)
 
     def _add_gather(self, kernel: Kernel, indices: View) -> None:
         self.program.strategies["gather"] = None
-        w = self.axes[-1].windows
-        row, entry = Row(w, self.channels), kernel.entry
-        are_pairs = isinstance(w, Sliding) and (w.kernel, w.extent, w.stride) == (2, 2, 2) and not w.is_padded
-        unzips = are_pairs and self.channels == 1
+        row, entry = Row(self.axes[-1].windows, self.channels), kernel.entry
         found = lookups(
             row,
             kernel.lanes,
@@ -223,24 +293,11 @@ class _Pass:
             self.program.table("char", found.tables),
             kernel.lanes,
             indices.itemsize,
-            unzips,
         )
         for cross in self.crosses(own_shapes=False):
             loops = own(cross.loops, 2)
             arguments = (*loops[-2:], self._runs(cross), *rest)
-            unrolled = self.kernels("arggather", f"{len(cross.offsets)}x{found.lookups}")
-            self._add(
-                (unrolled or [kernel])[-1],
-                "gather",
-                arguments,
-                cross,
-                loops,
-                2,
-                row.inputs,
-                row.outputs,
-                indices,
-                None,
-            )
+            self._add(kernel, "gather", arguments, cross, loops, 2, row.inputs, row.outputs, indices)
 
     def _runs(self, cross: _Cross) -> tuple[int, Any, Any]:
         offsets, indices = (
@@ -259,7 +316,7 @@ class _Pass:
         read: int,
         written: int,
         indices: View,
-        prior: View | None,
+        prior: View | None = None,
     ) -> None:
         reads = (self.source, cross.source, 0, max(cross.offsets) + read)
         writes = (self.target, cross.target, written)

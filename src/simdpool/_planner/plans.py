@@ -22,6 +22,7 @@ from .tiles import TILE_BYTES, regions, simplified, streaming_shape, tile_shape
 from .values import add_values
 
 _cached = functools.lru_cache(maxsize=256)
+_CELLS_TO_A_TALLY = 32  # that take as long to zero in float32 and to round as one input takes to tally
 
 
 def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
@@ -113,9 +114,14 @@ def scattering(
     inputs, outputs, kind = pixels * channels, cells * channels, KINDS[dtype]
     itemsizes = (dtype.itemsize, index_bytes, dtype.itemsize, 1)
     program = Program(settings, (planes * inputs, planes * inputs, planes * outputs, 0), itemsizes)
-    adds = operation == "add"
-    widens = adds and dtype.itemsize == 2
-    reducer = f"{'f32' if widens else kind}_add" if adds else f"u{8 * dtype.itemsize}_{operation}"
+    reducer = f"{kind}_add" if operation == "add" else f"u{8 * dtype.itemsize}_{operation}"
+    # Half floats add up in float32: with a sum for each input if those are few, else for each cell.
+    adds_halves = operation == "add" and dtype.itemsize == 2
+    tallies = adds_halves and pixels < min(cells / _CELLS_TO_A_TALLY, 2**16)
+    if widens := adds_halves and not tallies:
+        reducer = "f32_add"
+    elif tallies:
+        reducer = f"{kind}_tally"
     [kernel] = kernels(settings.isa, reducer, "scatter", f"s{8 * index_bytes}")
 
     axis = Axis(unpooled(planes), inputs, outputs)
@@ -140,6 +146,7 @@ def scattering(
             (source, 0, 0, inputs),
             (sums, 0, outputs),
             indices,
+            workspace=program.place(scratch([inputs]), "f32", 4) if tallies else None,
         )
         if widens:
             finish(program, arithmetic, sums, [unpooled(sums.size)], target)

@@ -262,7 +262,8 @@ def spans(job: Pass, forced: bool) -> View | None:
     if not job.fits:
         return _long(job, "spans", job.channels)
     target = job.commit("spans")
-    job.add_spans(best_for(job.kernels("spans"), job.channels))
+    spills = job.axes[0].output_stride == job.channels > 1 and job.axes[0].windows.outputs > job.lanes
+    job.add_spans((fitting if spills else best_for)(job.kernels("spans"), job.channels))
     return target
 
 

@@ -31,15 +31,20 @@ def simplified(axes: Sequence[Axis]) -> list[Axis]:
                 result[-1] = axis._replace(windows=unpooled(outer.inputs * inner.inputs))
                 continue
             # Pooling the outer axis first makes long runs, which fill vectors and stream well.
-            channels = math.prod([later.windows.inputs for later in axes[position + 1 :]])
+            run = itertools.dropwhile(_pools_whole, axes[position + 1 :])
+            channels = math.prod([later.windows.inputs for later in run])
             sizes = outer.inputs * inner.inputs, outer.outputs * inner.outputs
-            are_whole = outer.is_whole and inner.is_whole and outer.pools and inner.pools
+            are_whole = _pools_whole(result[-1]) and _pools_whole(axis)
             needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 128)
             if are_whole and 1 in sizes and not needs_longer_runs:
                 result[-1] = axis._replace(windows=adaptive(*sizes))
                 continue
         result.append(axis)
     return result
+
+
+def _pools_whole(axis: Axis) -> bool:
+    return axis.windows.pools and axis.windows.is_whole
 
 
 def _continues(outer: Axis, inner: Axis) -> bool:
@@ -164,8 +169,11 @@ def _alike_tiles(axis: Axis, count: int) -> list[tuple[Windows, int, int, int, L
     parts, output = [], 0
     while output < windows.outputs:
         repeats = max((stop - output) // count, 1) if output >= first and count % period == 0 else 1
-        start, part = windows.cut(output, min(output + count, windows.outputs))
+        length = count
+        if output == 0 and isinstance(windows, Spread) and (lead := -windows.before % period):
+            length, repeats = count + lead, 1  # later tiles then start where a window does
+        start, part = windows.cut(output, min(output + length, windows.outputs))
         loop = (repeats, advance * source_stride, count * target_stride, advance * weight)
         parts.append((part, start * source_stride, output * target_stride, start * weight, loop))
-        output += repeats * count
+        output += repeats * length
     return parts

@@ -1,7 +1,5 @@
 """Windows of contiguous elements, at least a vector long, with the index of each winner."""
 
-import numpy as np
-
 from . import collapse
 from .argspans import numbered
 from .spans import draw_spans
@@ -20,5 +18,4 @@ def shapes(kernel, dice):
 
 def build(kernel, dice, rows, counts):
     spans = draw_spans(dice, rows, counts, channels=1, tap_stride=1, output_stride=1 + dice.gap())
-    cross = {"count": 1, "offsets": np.zeros(1, np.intp), "indices": np.array([dice.between(0, 9)])}
-    return numbered(kernel, dice, spans, cross, has_prior=False)
+    return numbered(kernel, dice, spans, dice.between(1, 3))

@@ -31,10 +31,7 @@ def build(kernel, dice, planes, rows, outputs, per_block):
     # By table, lookup and lane. A block may need less than its two vectors, and then ends the buffer early.
     block_count, width = -(-outputs // per_block), dice.pick(2 * lanes, dice.between(1, 2 * lanes))
     sources = dice.arrays.integers(0, width, (dice.between(1, 3), lookups, lanes))
-    unzips = is_arg and lookups == 2 and (dice.tame or dice.one_in(3))
-    if unzips:
-        width, sources[:] = 2 * lanes, 2 * np.arange(lanes) + np.arange(2)[:, None]
-    elif dice.tame:
+    if dice.tame:
         sources[0] = (2 * np.arange(lanes) + np.arange(lookups)[:, None]) % width
     elif kernel.operation == "sum":
         sources[dice.arrays.random(sources.shape) < 0.2] = -1
@@ -67,7 +64,6 @@ def build(kernel, dice, planes, rows, outputs, per_block):
         "lookups": lookups,
         "tables": tables,
         "apart": apart,
-        "unzips": unzips,
     }
 
     run, lookup, plane, row, output = grid(cross, lookups, planes["count"], rows["count"], outputs)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..calls import Call, Output, params
 from ..folds import grid, loop
+from ..reducers import rounded
 from ..values import DTYPES, is_float, limits
 
 
@@ -12,7 +13,8 @@ def shapes(kernel, dice):
         for cells in (1, dice.between(2, 30), 2 + 15000 // channels):
             shape = {"pixels": dice.between(1, 3 + 200 // channels), "cells": cells, "channels": channels}
             yield shape | {"planes": dice.between(1, 3)}
-    # Outputs are zeroed 64 KiB ahead of the writes, so one must be longer than that.
+    # Outputs are zeroed a little ahead of the writes, in steps of 128 inputs.
+    yield from ({"planes": 2, "pixels": 300, "cells": 1100, "channels": n} for n in (1, 1, 1, 2, 6))
     channels = dice.pick(1, 3)
     cells = 2**18 // DTYPES[kernel.dtype].itemsize // channels
     yield {"planes": 1, "pixels": 9, "cells": cells, "channels": channels}
@@ -46,8 +48,16 @@ def build(kernel, dice, planes, pixels, cells, channels, bad_index=None):
     fails = bad_index is not None
     # One more cell takes what index -1 skips.
     results = np.zeros((planes["count"], cells + 1, channels), dtype)
-    if kernel.operation == "add":
-        np.add.at(results, (plane, indices[inputs], channel), x[inputs])
+    workspace = []
+    if kernel.operation in ("add", "tally"):
+        sums = results.astype(np.float64)
+        np.add.at(sums, (plane, indices[inputs], channel), x[inputs].astype(np.float64))
+        results = (
+            rounded(sums.astype(np.float32), dtype) if kernel.operation == "tally" else sums.astype(dtype)
+        )
+        workspace = [Output(DTYPES["f32"], np.arange(pixels * channels), None)] * (
+            kernel.operation == "tally"
+        )
     else:
         for at in np.split(inputs, pixels, axis=1):
             fails |= kernel.operation == "claim" and bool(
@@ -63,7 +73,7 @@ def build(kernel, dice, planes, pixels, cells, channels, bad_index=None):
         {"scatter": {"planes": planes, "pixels": pixels, "cells": cells, "channels": channels}},
         params(np.zeros(2, dtype)),
         x,
-        [Output(dtype, positions, None if fails else results[:, :cells].ravel())],
+        [Output(dtype, positions, None if fails else results[:, :cells].ravel()), *workspace],
         extra_input=indices,
         fails=fails,
     )
