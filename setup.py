@@ -18,6 +18,7 @@ FLAGS += ["-fno-asynchronous-unwind-tables"]  # nothing unwinds through a kernel
 # These passes take a fifth of gcc's time, and gain about 1% in these kernels.
 GCC_FLAGS = ["-fno-tree-vrp", "-fno-thread-jumps", "-fno-tree-pre", "-fno-code-hoisting", "-fno-gcse"]
 GCC_FLAGS += ["-fno-rerun-cse-after-loop"]
+GCC_FLAGS += ["-falign-functions=1", "-falign-jumps=1"]  # only loops are worth their padding
 # These follow Python's own flags on the command line. The user's follow these, and so have the last word.
 FLAGS += shlex.split(os.environ.get("CFLAGS", ""))
 

@@ -161,6 +161,14 @@ struct simdpool_unzip {
   bool lead;
 };
 
+// halve: the means of 2 x 2 pixels of 2 to 4 bytes, with no clamp. It reads no params.
+struct simdpool_halve {
+  struct simdpool_loop rows;
+  ptrdiff_t below;    // from a window's upper pixels to its lower ones
+  ptrdiff_t channels;
+  ptrdiff_t outputs;  // per row: whole pixels, and at least 32
+};
+
 // fan: the gradient of K x K windows at stride 2. The inputs of each walk are windows, and its outputs
 // cells: window i holds K cells from 2 * i - before on. `before` is not negative, and `channels`
 // is at least one vector.
@@ -200,6 +208,7 @@ struct simdpool_gather {
   ptrdiff_t lookups;
   const void* tables;
   ptrdiff_t apart;        // from the first of a block's input vectors to the second
+  bool folds_halves;      // gather `any`: whether each output also takes the lane half a vector above it
   ptrdiff_t index_bytes;  // arggather: 1, 2, 4 or 8
 };
 
@@ -253,6 +262,7 @@ union simdpool_args {
   struct simdpool_ladder ladder;
   struct simdpool_blocks blocks;
   struct simdpool_unzip unzip;
+  struct simdpool_halve halve;
   struct simdpool_fill fill;
   struct simdpool_gather gather;
   struct simdpool_argspans argspans;

@@ -56,6 +56,7 @@ UNROLLED = (
 )
 SPREAD = Family("gather", (Variant("1x1", cross=1),))  # the gradient of windows that do not overlap
 FILL = Family("fill")
+HALVE = Family("halve")
 BLOCKS = tuple(
     Family(name, (Variant("2s2", kernel=2, stride=2), Variant("3s2", kernel=3, stride=2)), is_large=True)
     for name in ("fan", "zip")
@@ -184,7 +185,7 @@ def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> R
 def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
         families: tuple[Family, ...] = (TAPS, GATHER) if ACCUMULATORS[dtype] == "s64" else FAST
-        families += (SCAN, UNZIP) * (dtype == "s64")
+        families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (DTYPES[dtype].bits == 8)
         families += FIVES * (dtype in ("u8", "f32")) + (SPREAD, FILL) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")

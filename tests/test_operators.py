@@ -83,12 +83,25 @@ def test_plain_means_of_two_and_of_four(dtype, isa, emulated):
     """With no clamp and no padding, these have loops of their own that take two vectors at a time."""
     lengths = [17, 63] if emulated else [7, 9, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 100, 129]
     for length, flush in itertools.product(lengths, ["end", "start"]):
-        for shape, kernel in [((2, 4, 2 * length), 2), ((1, 4, 5, length), 2), ((1, 4, 3, length), (2, 1))]:
+        planes, image, pixels = (2, 4, 2 * length), (2, 5, length, 2 + length % 3), (1, 4, 5, length)
+        for shape, kernel in [(planes, 2), (image, 2), (pixels, 2), (pixels, (2, 1))]:
             case = Case("AvgPool", shape, dtype, {"kernel": kernel, "axes": (1, 2)}, "peaks", length)
             check_forward(case, Setting(isa, flush=flush))
         x = np.arange(4 * length).reshape(2, -1).astype(dtype)
         repeated = simdpool.avg_pool(np.broadcast_to(guarded(x, flush), (3, *x.shape)), (2, 2))
         assert (repeated == simdpool.avg_pool(x, (2, 2))).all()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+def test_means_of_two_and_of_four_round_every_remainder(dtype, isa):
+    """They halve twice and then correct, so each mix of low bits counts, at both ends of the range."""
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = [*range(low, low + 4), *range(high - 3, high + 1), (low + high) // 2]
+    cells = np.array(list(itertools.product(values, repeat=4)), dtype).T.reshape(2, 2, -1).copy()
+    with simdpool.use_isa(isa):
+        for kernel, axes in [((2, 2), (0, 1)), ((2,), (0,))]:
+            means = simdpool.avg_pool(cells, kernel, axes=axes)
+            assert np.array_equal(means, np.rint(cells.mean(axes, keepdims=True)))
 
 
 def test_the_catalogue_reaches_every_strategy():

@@ -21,7 +21,7 @@ def bench(tmp_path, monkeypatch):
 
 
 def test_every_family_is_measured(bench, tmp_path):
-    assert bench("--dtype", "f32", "f32tof32", "s64tos32", "--variant", *FIRST_VARIANTS.values()) == 0
+    assert bench("--dtype", "f32", "f32tof32", "s64tos32", "s8", "--variant", *FIRST_VARIANTS.values()) == 0
     results = json.loads((tmp_path / "kernels-part.json").read_text())["results"]
     runnable = [kernel for kernel in simdpool.microkernels() if kernel.isa in simdpool.available_isas()]
     assert {result["family"] for result in results} == {kernel.family for kernel in runnable}

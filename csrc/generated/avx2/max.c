@@ -46,6 +46,10 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec u8_max_pack_pairs(vec a, vec b) { return u8_max_fold(v_even_8(a, b), v_odd_8(a, b)); }
+INLINE vec u8_max_pack_halves(vec a, vec b) { return u8_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void u8_max_store(const struct u8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, u8_max_encode(state, v), count * 1, 32);
 }
@@ -260,13 +264,13 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u8_max_fold_pairs(u8_max_fold_pairs(vectors[0], vectors[1]), u8_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_max_pack_halves(u8_max_pack_pairs(vectors[0], vectors[1]), u8_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
@@ -298,9 +302,9 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 32));
           acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = u8_max_fold_pairs(u8_max_fold_pairs(acc0, acc1), u8_max_fold_pairs(acc2, acc3));
+        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
       }
-      u8_max_store(&state, output, y, u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(pending[0], pending[1]), u8_max_fold_pairs(pending[2], pending[3])), u8_max_fold_pairs(u8_max_fold_pairs(pending[4], pending[5]), u8_max_fold_pairs(pending[6], pending[7]))), 32);
+      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), u8_max_pack_pairs(u8_max_pack_pairs(pending[4], pending[5]), u8_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1307,6 +1311,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather__avx2_u32(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_max_fold(result, v_upper_half(result));
         u8_max_store(&state, output, out, result, room);
       }
     }
@@ -1339,6 +1344,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather__avx2_u32(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_max_fold(result, v_upper_half(result));
         u8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -2004,6 +2010,10 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec s8_max_pack_pairs(vec a, vec b) { return s8_max_fold(v_even_8(a, b), v_odd_8(a, b)); }
+INLINE vec s8_max_pack_halves(vec a, vec b) { return s8_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void s8_max_store(const struct s8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int8_t*) output + offset, s8_max_encode(state, v), count * 1, 32);
 }
@@ -2218,13 +2228,13 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s8_max_fold_pairs(s8_max_fold_pairs(vectors[0], vectors[1]), s8_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_max_pack_halves(s8_max_pack_pairs(vectors[0], vectors[1]), s8_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
@@ -2256,9 +2266,9 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 32));
           acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = s8_max_fold_pairs(s8_max_fold_pairs(acc0, acc1), s8_max_fold_pairs(acc2, acc3));
+        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
       }
-      s8_max_store(&state, output, y, s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(pending[0], pending[1]), s8_max_fold_pairs(pending[2], pending[3])), s8_max_fold_pairs(s8_max_fold_pairs(pending[4], pending[5]), s8_max_fold_pairs(pending[6], pending[7]))), 32);
+      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), s8_max_pack_pairs(s8_max_pack_pairs(pending[4], pending[5]), s8_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3265,6 +3275,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather__avx2_u32(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_max_fold(result, v_upper_half(result));
         s8_max_store(&state, output, out, result, room);
       }
     }
@@ -3297,6 +3308,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather__avx2_u32(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_max_fold(result, v_upper_half(result));
         s8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3962,6 +3974,10 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_max_fold_pairs(vec a, vec b) { return v_in_order_16(u16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec u16_max_pack_pairs(vec a, vec b) { return u16_max_fold(v_even_16(a, b), v_odd_16(a, b)); }
+INLINE vec u16_max_pack_halves(vec a, vec b) { return u16_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void u16_max_store(const struct u16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, u16_max_encode(state, v), count * 2, 32);
 }
@@ -4176,13 +4192,13 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u16_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = u16_max_pack_pairs(u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u16_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
@@ -4214,9 +4230,9 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 16));
           acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = u16_max_fold_pairs(u16_max_fold_pairs(acc0, acc1), u16_max_fold_pairs(acc2, acc3));
+        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
       }
-      u16_max_store(&state, output, y, u16_max_fold_pairs(u16_max_fold_pairs(pending[0], pending[1]), u16_max_fold_pairs(pending[2], pending[3])), 16);
+      u16_max_store(&state, output, y, u16_max_pack_halves(u16_max_pack_pairs(pending[0], pending[1]), u16_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -5223,6 +5239,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_max_fold(result, v_upper_half(result));
         u16_max_store(&state, output, out, result, room);
       }
     }
@@ -5255,6 +5272,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_max_fold(result, v_upper_half(result));
         u16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -5920,6 +5938,10 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_max_fold_pairs(vec a, vec b) { return v_in_order_16(s16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec s16_max_pack_pairs(vec a, vec b) { return s16_max_fold(v_even_16(a, b), v_odd_16(a, b)); }
+INLINE vec s16_max_pack_halves(vec a, vec b) { return s16_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void s16_max_store(const struct s16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, s16_max_encode(state, v), count * 2, 32);
 }
@@ -6134,13 +6156,13 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s16_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = s16_max_pack_pairs(s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s16_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
@@ -6172,9 +6194,9 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 16));
           acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = s16_max_fold_pairs(s16_max_fold_pairs(acc0, acc1), s16_max_fold_pairs(acc2, acc3));
+        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
       }
-      s16_max_store(&state, output, y, s16_max_fold_pairs(s16_max_fold_pairs(pending[0], pending[1]), s16_max_fold_pairs(pending[2], pending[3])), 16);
+      s16_max_store(&state, output, y, s16_max_pack_halves(s16_max_pack_pairs(pending[0], pending[1]), s16_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7181,6 +7203,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_max_fold(result, v_upper_half(result));
         s16_max_store(&state, output, out, result, room);
       }
     }
@@ -7213,6 +7236,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_max_fold(result, v_upper_half(result));
         s16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -7897,6 +7921,10 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f16_max_pack_pairs(vec a, vec b) { return f16_max_fold(v_even_16(a, b), v_odd_16(a, b)); }
+INLINE vec f16_max_pack_halves(vec a, vec b) { return f16_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f16_max_store(const struct f16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, f16_max_encode(state, v), count * 2, 32);
 }
@@ -8111,13 +8139,13 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f16_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f16_max_pack_pairs(f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_collapse__avx2_u16(
@@ -8149,9 +8177,9 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx2_u16(
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 16));
           acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
+        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
       }
-      f16_max_store(&state, output, y, f16_max_fold_pairs(f16_max_fold_pairs(pending[0], pending[1]), f16_max_fold_pairs(pending[2], pending[3])), 16);
+      f16_max_store(&state, output, y, f16_max_pack_halves(f16_max_pack_pairs(pending[0], pending[1]), f16_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9158,6 +9186,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out, result, room);
       }
     }
@@ -9190,6 +9219,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9874,6 +9904,10 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_max_fold_pairs(vec a, vec b) { return v_in_order_16(bf16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec bf16_max_pack_pairs(vec a, vec b) { return bf16_max_fold(v_even_16(a, b), v_odd_16(a, b)); }
+INLINE vec bf16_max_pack_halves(vec a, vec b) { return bf16_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void bf16_max_store(const struct bf16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, bf16_max_encode(state, v), count * 2, 32);
 }
@@ -10088,13 +10122,13 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return bf16_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx2_u16(
@@ -10126,9 +10160,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx2_u16(
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 16));
           acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(acc0, acc1), bf16_max_fold_pairs(acc2, acc3));
+        pending[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(acc0, acc1), bf16_max_pack_pairs(acc2, acc3));
       }
-      bf16_max_store(&state, output, y, bf16_max_fold_pairs(bf16_max_fold_pairs(pending[0], pending[1]), bf16_max_fold_pairs(pending[2], pending[3])), 16);
+      bf16_max_store(&state, output, y, bf16_max_pack_halves(bf16_max_pack_pairs(pending[0], pending[1]), bf16_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -11135,6 +11169,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
         bf16_max_store(&state, output, out, result, room);
       }
     }
@@ -11167,6 +11202,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
         bf16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -11832,6 +11868,10 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_max_fold_pairs(vec a, vec b) { return v_in_order_32(f32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f32_max_pack_pairs(vec a, vec b) { return f32_max_fold(v_even_32(a, b), v_odd_32(a, b)); }
+INLINE vec f32_max_pack_halves(vec a, vec b) { return f32_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f32_max_store(const struct f32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_max_encode(state, v), count * 4, 32);
 }
@@ -12046,13 +12086,13 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f32_max_fold_pairs(f32_max_fold_pairs(f32_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_max_fold_pairs(f32_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f32_max_pack_halves(f32_max_pack_pairs(f32_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_max_pack_pairs(f32_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
@@ -12084,9 +12124,9 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 8));
           acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f32_max_fold_pairs(f32_max_fold_pairs(acc0, acc1), f32_max_fold_pairs(acc2, acc3));
+        pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
       }
-      f32_max_store(&state, output, y, f32_max_fold_pairs(pending[0], pending[1]), 8);
+      f32_max_store(&state, output, y, f32_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -12766,6 +12806,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_max_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_max_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_max_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_max_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_max_fold(v00, f32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 0, f32_max_fold(two0, row0), 8);
+          two0 = f32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_max_load(&state, p + final + 0, 8);
+          const vec v11 = f32_max_load(&state, p + final + 1, 8);
+          const vec v12 = v_select_32(has_right, f32_max_load(&state, p + final + 2, 8), identity);
+          const vec row1 = f32_max_fold(v10, f32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + final, f32_max_fold(two1, row1), 8);
+          two1 = f32_max_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_max_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_max_store(&state, output, out + final, two1, 8), two1 = one1;
+        }
+        c += 16, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_max_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_max_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_max_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_max_fold(v00, f32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 0, f32_max_fold(two0, row0), 8);
+          two0 = f32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_max_load(&state, p + 8 + 0, 8);
+          const vec v11 = f32_max_load(&state, p + 8 + 1, 8);
+          const vec v12 = f32_max_load(&state, p + 8 + 2, 8);
+          const vec row1 = f32_max_fold(v10, f32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 8, f32_max_fold(two1, row1), 8);
+          two1 = f32_max_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_max_load(&state, p + final + 0, 8);
+          const vec v21 = f32_max_load(&state, p + final + 1, 8);
+          const vec v22 = v_select_32(has_right, f32_max_load(&state, p + final + 2, 8), identity);
+          const vec row2 = f32_max_fold(v20, f32_max_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + final, f32_max_fold(two2, row2), 8);
+          two2 = f32_max_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_max_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_max_store(&state, output, out + 8, two1, 8), two1 = one1;
+          f32_max_store(&state, output, out + final, two2, 8), two2 = one2;
+        }
+        c += 24, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -12773,7 +12888,8 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -12796,6 +12912,10 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_max_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -13093,6 +13213,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_max_fold(result, v_upper_half(result));
         f32_max_store(&state, output, out, result, room);
       }
     }
@@ -13125,6 +13246,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_max_fold(result, v_upper_half(result));
         f32_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -13790,6 +13912,10 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_max_fold_pairs(vec a, vec b) { return v_in_order_64(f64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f64_max_pack_pairs(vec a, vec b) { return f64_max_fold(v_even_64(a, b), v_odd_64(a, b)); }
+INLINE vec f64_max_pack_halves(vec a, vec b) { return f64_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f64_max_store(const struct f64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_max_encode(state, v), count * 8, 32);
 }
@@ -14003,10 +14129,10 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
@@ -14038,7 +14164,7 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
           acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * step, 4));
           acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f64_max_fold_pairs(f64_max_fold_pairs(acc0, acc1), f64_max_fold_pairs(acc2, acc3));
+        pending[i] = f64_max_pack_halves(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
       }
       f64_max_store(&state, output, y, pending[0], 4);
     }
@@ -15047,6 +15173,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather__avx2_u4(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_max_fold(result, v_upper_half(result));
         f64_max_store(&state, output, out, result, room);
       }
     }
@@ -15079,6 +15206,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather__avx2_u4(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_max_fold(result, v_upper_half(result));
         f64_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -15745,6 +15873,10 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymax_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymax_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f32_hastymax_pack_pairs(vec a, vec b) { return f32_hastymax_fold(v_even_32(a, b), v_odd_32(a, b)); }
+INLINE vec f32_hastymax_pack_halves(vec a, vec b) { return f32_hastymax_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f32_hastymax_store(const struct f32_hastymax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymax_encode(state, v), count * 4, 32);
 }
@@ -15959,13 +16091,13 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymax_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymax_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f32_hastymax_pack_halves(f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymax_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymax_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_hastymax_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
@@ -15997,9 +16129,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
           acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 8));
           acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(acc0, acc1), f32_hastymax_fold_pairs(acc2, acc3));
+        pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
       }
-      f32_hastymax_store(&state, output, y, f32_hastymax_fold_pairs(pending[0], pending[1]), 8);
+      f32_hastymax_store(&state, output, y, f32_hastymax_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -16679,6 +16811,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_hastymax_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const vec identity = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymax_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_hastymax_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_hastymax_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_hastymax_fold(v00, f32_hastymax_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + 0, f32_hastymax_fold(two0, row0), 8);
+          two0 = f32_hastymax_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymax_load(&state, p + final + 0, 8);
+          const vec v11 = f32_hastymax_load(&state, p + final + 1, 8);
+          const vec v12 = v_select_32(has_right, f32_hastymax_load(&state, p + final + 2, 8), identity);
+          const vec row1 = f32_hastymax_fold(v10, f32_hastymax_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + final, f32_hastymax_fold(two1, row1), 8);
+          two1 = f32_hastymax_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymax_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_hastymax_store(&state, output, out + final, two1, 8), two1 = one1;
+        }
+        c += 16, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymax_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_hastymax_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_hastymax_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_hastymax_fold(v00, f32_hastymax_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + 0, f32_hastymax_fold(two0, row0), 8);
+          two0 = f32_hastymax_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymax_load(&state, p + 8 + 0, 8);
+          const vec v11 = f32_hastymax_load(&state, p + 8 + 1, 8);
+          const vec v12 = f32_hastymax_load(&state, p + 8 + 2, 8);
+          const vec row1 = f32_hastymax_fold(v10, f32_hastymax_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + 8, f32_hastymax_fold(two1, row1), 8);
+          two1 = f32_hastymax_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_hastymax_load(&state, p + final + 0, 8);
+          const vec v21 = f32_hastymax_load(&state, p + final + 1, 8);
+          const vec v22 = v_select_32(has_right, f32_hastymax_load(&state, p + final + 2, 8), identity);
+          const vec row2 = f32_hastymax_fold(v20, f32_hastymax_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + final, f32_hastymax_fold(two2, row2), 8);
+          two2 = f32_hastymax_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymax_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_hastymax_store(&state, output, out + 8, two1, 8), two1 = one1;
+          f32_hastymax_store(&state, output, out + final, two2, 8), two2 = one2;
+        }
+        c += 24, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -16686,7 +16893,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -16709,6 +16917,10 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_hastymax_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -17006,6 +17218,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymax_fold(result, v_upper_half(result));
         f32_hastymax_store(&state, output, out, result, room);
       }
     }
@@ -17038,6 +17251,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymax_fold(result, v_upper_half(result));
         f32_hastymax_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -17705,6 +17919,10 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec x8_max_pack_pairs(vec a, vec b) { return x8_max_fold(v_even_8(a, b), v_odd_8(a, b)); }
+INLINE vec x8_max_pack_halves(vec a, vec b) { return x8_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 32);
 }
@@ -17919,13 +18137,13 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return x8_max_fold_pairs(x8_max_fold_pairs(vectors[0], vectors[1]), x8_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x8_max_pack_halves(x8_max_pack_pairs(vectors[0], vectors[1]), x8_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
@@ -17957,9 +18175,9 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 32));
           acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
+        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
       }
-      x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), x8_max_fold_pairs(x8_max_fold_pairs(pending[4], pending[5]), x8_max_fold_pairs(pending[6], pending[7]))), 32);
+      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), x8_max_pack_pairs(x8_max_pack_pairs(pending[4], pending[5]), x8_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -18966,6 +19184,7 @@ void simdpool_x8_maxpool_minmax_ukernel_gather__avx2_u32(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x8_max_fold(result, v_upper_half(result));
         x8_max_store(&state, output, out, result, room);
       }
     }
@@ -18998,6 +19217,7 @@ void simdpool_x8_maxpool_minmax_ukernel_gather__avx2_u32(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x8_max_fold(result, v_upper_half(result));
         x8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -19665,6 +19885,10 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec x16_max_pack_pairs(vec a, vec b) { return x16_max_fold(v_even_16(a, b), v_odd_16(a, b)); }
+INLINE vec x16_max_pack_halves(vec a, vec b) { return x16_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void x16_max_store(const struct x16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, x16_max_encode(state, v), count * 2, 32);
 }
@@ -19879,13 +20103,13 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return x16_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = x16_max_pack_pairs(x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x16_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
@@ -19917,9 +20141,9 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 16));
           acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
+        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
       }
-      x16_max_store(&state, output, y, x16_max_fold_pairs(x16_max_fold_pairs(pending[0], pending[1]), x16_max_fold_pairs(pending[2], pending[3])), 16);
+      x16_max_store(&state, output, y, x16_max_pack_halves(x16_max_pack_pairs(pending[0], pending[1]), x16_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -20926,6 +21150,7 @@ void simdpool_x16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x16_max_fold(result, v_upper_half(result));
         x16_max_store(&state, output, out, result, room);
       }
     }
@@ -20958,6 +21183,7 @@ void simdpool_x16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x16_max_fold(result, v_upper_half(result));
         x16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -21647,6 +21873,10 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k16_max_fold_pairs(vec a, vec b) { return v_in_order_16(k16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec k16_max_pack_pairs(vec a, vec b) { return k16_max_fold(v_even_16(a, b), v_odd_16(a, b)); }
+INLINE vec k16_max_pack_halves(vec a, vec b) { return k16_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void k16_max_store(const struct k16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, k16_max_encode(state, v), count * 2, 32);
 }
@@ -21861,13 +22091,13 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return k16_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = k16_max_pack_pairs(k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return k16_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
@@ -21899,9 +22129,9 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 16));
           acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = k16_max_fold_pairs(k16_max_fold_pairs(acc0, acc1), k16_max_fold_pairs(acc2, acc3));
+        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
       }
-      k16_max_store(&state, output, y, k16_max_fold_pairs(k16_max_fold_pairs(pending[0], pending[1]), k16_max_fold_pairs(pending[2], pending[3])), 16);
+      k16_max_store(&state, output, y, k16_max_pack_halves(k16_max_pack_pairs(pending[0], pending[1]), k16_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -22908,6 +23138,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k16_max_fold(result, v_upper_half(result));
         k16_max_store(&state, output, out, result, room);
       }
     }
@@ -22940,6 +23171,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather__avx2_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k16_max_fold(result, v_upper_half(result));
         k16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -23629,6 +23861,10 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k32_max_fold_pairs(vec a, vec b) { return v_in_order_32(k32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec k32_max_pack_pairs(vec a, vec b) { return k32_max_fold(v_even_32(a, b), v_odd_32(a, b)); }
+INLINE vec k32_max_pack_halves(vec a, vec b) { return k32_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void k32_max_store(const struct k32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, k32_max_encode(state, v), count * 4, 32);
 }
@@ -23843,13 +24079,13 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = k32_max_fold_pairs(k32_max_fold_pairs(k32_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k32_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k32_max_fold_pairs(k32_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k32_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = k32_max_pack_halves(k32_max_pack_pairs(k32_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k32_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k32_max_pack_pairs(k32_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k32_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
@@ -23881,9 +24117,9 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 8));
           acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = k32_max_fold_pairs(k32_max_fold_pairs(acc0, acc1), k32_max_fold_pairs(acc2, acc3));
+        pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
       }
-      k32_max_store(&state, output, y, k32_max_fold_pairs(pending[0], pending[1]), 8);
+      k32_max_store(&state, output, y, k32_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -24563,6 +24799,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void k32_max_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct k32_max state = k32_max_prepare(params);
+  const vec identity = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
+      const int32_t* p = (const int32_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int32_t*) output + out);
+          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = k32_max_load(&state, p + 0 + 1, 8);
+          const vec v02 = k32_max_load(&state, p + 0 + 2, 8);
+          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 8);
+          two0 = k32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = k32_max_load(&state, p + final + 0, 8);
+          const vec v11 = k32_max_load(&state, p + final + 1, 8);
+          const vec v12 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 8), identity);
+          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two1, row1), 8);
+          two1 = k32_max_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          k32_max_store(&state, output, out + 0, two0, 8), two0 = one0;
+          k32_max_store(&state, output, out + final, two1, 8), two1 = one1;
+        }
+        c += 16, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int32_t*) output + out);
+          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = k32_max_load(&state, p + 0 + 1, 8);
+          const vec v02 = k32_max_load(&state, p + 0 + 2, 8);
+          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 8);
+          two0 = k32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = k32_max_load(&state, p + 8 + 0, 8);
+          const vec v11 = k32_max_load(&state, p + 8 + 1, 8);
+          const vec v12 = k32_max_load(&state, p + 8 + 2, 8);
+          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 8, k32_max_fold(two1, row1), 8);
+          two1 = k32_max_fold(one1, row1), one1 = row1;
+          const vec v20 = k32_max_load(&state, p + final + 0, 8);
+          const vec v21 = k32_max_load(&state, p + final + 1, 8);
+          const vec v22 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 8), identity);
+          const vec row2 = k32_max_fold(v20, k32_max_fold(v21, v22));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two2, row2), 8);
+          two2 = k32_max_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          k32_max_store(&state, output, out + 0, two0, 8), two0 = one0;
+          k32_max_store(&state, output, out + 8, two1, 8), two1 = one1;
+          k32_max_store(&state, output, out + final, two2, 8), two2 = one2;
+        }
+        c += 24, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -24570,7 +24881,8 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -24593,6 +24905,10 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        k32_max_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -24890,6 +25206,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k32_max_fold(result, v_upper_half(result));
         k32_max_store(&state, output, out, result, room);
       }
     }
@@ -24922,6 +25239,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k32_max_fold(result, v_upper_half(result));
         k32_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -25611,6 +25929,10 @@ OUT_OF_LINE vec k64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k64_max_fold_pairs(vec a, vec b) { return v_in_order_64(k64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec k64_max_pack_pairs(vec a, vec b) { return k64_max_fold(v_even_64(a, b), v_odd_64(a, b)); }
+INLINE vec k64_max_pack_halves(vec a, vec b) { return k64_max_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void k64_max_store(const struct k64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, k64_max_encode(state, v), count * 8, 32);
 }
@@ -25824,10 +26146,10 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
@@ -25859,7 +26181,7 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
           acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * step, 4));
           acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * step, 4));
         }
-        pending[i] = k64_max_fold_pairs(k64_max_fold_pairs(acc0, acc1), k64_max_fold_pairs(acc2, acc3));
+        pending[i] = k64_max_pack_halves(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
       }
       k64_max_store(&state, output, y, pending[0], 4);
     }
@@ -26868,6 +27190,7 @@ void simdpool_k64_maxpool_minmax_ukernel_gather__avx2_u4(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k64_max_fold(result, v_upper_half(result));
         k64_max_store(&state, output, out, result, room);
       }
     }
@@ -26900,6 +27223,7 @@ void simdpool_k64_maxpool_minmax_ukernel_gather__avx2_u4(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k64_max_fold(result, v_upper_half(result));
         k64_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }

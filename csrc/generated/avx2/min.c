@@ -46,6 +46,10 @@ OUT_OF_LINE vec f32_min_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_min_fold_pairs(vec a, vec b) { return v_in_order_32(f32_min_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f32_min_pack_pairs(vec a, vec b) { return f32_min_fold(v_even_32(a, b), v_odd_32(a, b)); }
+INLINE vec f32_min_pack_halves(vec a, vec b) { return f32_min_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f32_min_store(const struct f32_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_min_encode(state, v), count * 4, 32);
 }
@@ -260,13 +264,13 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_min_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f32_min_fold_pairs(f32_min_fold_pairs(f32_min_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_min_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_min_fold_pairs(f32_min_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_min_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f32_min_pack_halves(f32_min_pack_pairs(f32_min_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_min_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_min_pack_pairs(f32_min_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_min_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
@@ -298,9 +302,9 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
           acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 8));
           acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f32_min_fold_pairs(f32_min_fold_pairs(acc0, acc1), f32_min_fold_pairs(acc2, acc3));
+        pending[i] = f32_min_pack_pairs(f32_min_pack_pairs(acc0, acc1), f32_min_pack_pairs(acc2, acc3));
       }
-      f32_min_store(&state, output, y, f32_min_fold_pairs(pending[0], pending[1]), 8);
+      f32_min_store(&state, output, y, f32_min_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -980,6 +984,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_min_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_min_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_min_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_min_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_min_fold(v00, f32_min_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + 0, f32_min_fold(two0, row0), 8);
+          two0 = f32_min_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_min_load(&state, p + final + 0, 8);
+          const vec v11 = f32_min_load(&state, p + final + 1, 8);
+          const vec v12 = v_select_32(has_right, f32_min_load(&state, p + final + 2, 8), identity);
+          const vec row1 = f32_min_fold(v10, f32_min_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + final, f32_min_fold(two1, row1), 8);
+          two1 = f32_min_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_min_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_min_store(&state, output, out + final, two1, 8), two1 = one1;
+        }
+        c += 16, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_min_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_min_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_min_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_min_fold(v00, f32_min_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + 0, f32_min_fold(two0, row0), 8);
+          two0 = f32_min_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_min_load(&state, p + 8 + 0, 8);
+          const vec v11 = f32_min_load(&state, p + 8 + 1, 8);
+          const vec v12 = f32_min_load(&state, p + 8 + 2, 8);
+          const vec row1 = f32_min_fold(v10, f32_min_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + 8, f32_min_fold(two1, row1), 8);
+          two1 = f32_min_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_min_load(&state, p + final + 0, 8);
+          const vec v21 = f32_min_load(&state, p + final + 1, 8);
+          const vec v22 = v_select_32(has_right, f32_min_load(&state, p + final + 2, 8), identity);
+          const vec row2 = f32_min_fold(v20, f32_min_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + final, f32_min_fold(two2, row2), 8);
+          two2 = f32_min_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_min_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_min_store(&state, output, out + 8, two1, 8), two1 = one1;
+          f32_min_store(&state, output, out + final, two2, 8), two2 = one2;
+        }
+        c += 24, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -987,7 +1066,8 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -1010,6 +1090,10 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_min_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -1307,6 +1391,7 @@ void simdpool_f32_minpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_min_fold(result, v_upper_half(result));
         f32_min_store(&state, output, out, result, room);
       }
     }
@@ -1339,6 +1424,7 @@ void simdpool_f32_minpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_min_fold(result, v_upper_half(result));
         f32_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -2004,6 +2090,10 @@ OUT_OF_LINE vec f64_min_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_min_fold_pairs(vec a, vec b) { return v_in_order_64(f64_min_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f64_min_pack_pairs(vec a, vec b) { return f64_min_fold(v_even_64(a, b), v_odd_64(a, b)); }
+INLINE vec f64_min_pack_halves(vec a, vec b) { return f64_min_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f64_min_store(const struct f64_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_min_encode(state, v), count * 8, 32);
 }
@@ -2217,10 +2307,10 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_min_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
@@ -2252,7 +2342,7 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
           acc2 = f64_min_fold(acc2, f64_min_load(&state, p + 2 * step, 4));
           acc3 = f64_min_fold(acc3, f64_min_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f64_min_fold_pairs(f64_min_fold_pairs(acc0, acc1), f64_min_fold_pairs(acc2, acc3));
+        pending[i] = f64_min_pack_halves(f64_min_pack_pairs(acc0, acc1), f64_min_pack_pairs(acc2, acc3));
       }
       f64_min_store(&state, output, y, pending[0], 4);
     }
@@ -3261,6 +3351,7 @@ void simdpool_f64_minpool_minmax_ukernel_gather__avx2_u4(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_min_fold(result, v_upper_half(result));
         f64_min_store(&state, output, out, result, room);
       }
     }
@@ -3293,6 +3384,7 @@ void simdpool_f64_minpool_minmax_ukernel_gather__avx2_u4(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_min_fold(result, v_upper_half(result));
         f64_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3959,6 +4051,10 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymin_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymin_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f32_hastymin_pack_pairs(vec a, vec b) { return f32_hastymin_fold(v_even_32(a, b), v_odd_32(a, b)); }
+INLINE vec f32_hastymin_pack_halves(vec a, vec b) { return f32_hastymin_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
+
 INLINE void f32_hastymin_store(const struct f32_hastymin* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymin_encode(state, v), count * 4, 32);
 }
@@ -4173,13 +4269,13 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_hastymin_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymin_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymin_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f32_hastymin_pack_halves(f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymin_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymin_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_hastymin_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
@@ -4211,9 +4307,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
           acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 8));
           acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(acc0, acc1), f32_hastymin_fold_pairs(acc2, acc3));
+        pending[i] = f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(acc0, acc1), f32_hastymin_pack_pairs(acc2, acc3));
       }
-      f32_hastymin_store(&state, output, y, f32_hastymin_fold_pairs(pending[0], pending[1]), 8);
+      f32_hastymin_store(&state, output, y, f32_hastymin_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4893,6 +4989,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_hastymin_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymin_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_hastymin_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_hastymin_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_hastymin_fold(v00, f32_hastymin_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + 0, f32_hastymin_fold(two0, row0), 8);
+          two0 = f32_hastymin_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymin_load(&state, p + final + 0, 8);
+          const vec v11 = f32_hastymin_load(&state, p + final + 1, 8);
+          const vec v12 = v_select_32(has_right, f32_hastymin_load(&state, p + final + 2, 8), identity);
+          const vec row1 = f32_hastymin_fold(v10, f32_hastymin_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + final, f32_hastymin_fold(two1, row1), 8);
+          two1 = f32_hastymin_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymin_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_hastymin_store(&state, output, out + final, two1, 8), two1 = one1;
+        }
+        c += 16, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymin_load(&state, p + 0 + 0, 8), identity);
+          const vec v01 = f32_hastymin_load(&state, p + 0 + 1, 8);
+          const vec v02 = f32_hastymin_load(&state, p + 0 + 2, 8);
+          const vec row0 = f32_hastymin_fold(v00, f32_hastymin_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + 0, f32_hastymin_fold(two0, row0), 8);
+          two0 = f32_hastymin_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymin_load(&state, p + 8 + 0, 8);
+          const vec v11 = f32_hastymin_load(&state, p + 8 + 1, 8);
+          const vec v12 = f32_hastymin_load(&state, p + 8 + 2, 8);
+          const vec row1 = f32_hastymin_fold(v10, f32_hastymin_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + 8, f32_hastymin_fold(two1, row1), 8);
+          two1 = f32_hastymin_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_hastymin_load(&state, p + final + 0, 8);
+          const vec v21 = f32_hastymin_load(&state, p + final + 1, 8);
+          const vec v22 = v_select_32(has_right, f32_hastymin_load(&state, p + final + 2, 8), identity);
+          const vec row2 = f32_hastymin_fold(v20, f32_hastymin_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + final, f32_hastymin_fold(two2, row2), 8);
+          two2 = f32_hastymin_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymin_store(&state, output, out + 0, two0, 8), two0 = one0;
+          f32_hastymin_store(&state, output, out + 8, two1, 8), two1 = one1;
+          f32_hastymin_store(&state, output, out + final, two2, 8), two2 = one2;
+        }
+        c += 24, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -4900,7 +5071,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -4923,6 +5095,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_hastymin_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -5220,6 +5396,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymin_fold(result, v_upper_half(result));
         f32_hastymin_store(&state, output, out, result, room);
       }
     }
@@ -5252,6 +5429,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx2_u8(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymin_fold(result, v_upper_half(result));
         f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
       }
     }

@@ -54,6 +54,8 @@ INLINE vec v_shift_left_64(vec v, int bits) { return _mm256_slli_epi64(v, bits);
 INLINE vec v_shift_right_64(vec v, int bits) { return _mm256_srli_epi64(v, bits); }
 INLINE vec v_sign_16(vec v) { return _mm256_srai_epi16(v, 15); }
 INLINE vec v_sign_32(vec v) { return _mm256_srai_epi32(v, 31); }
+INLINE vec v_mean_up_u8(vec a, vec b) { return _mm256_avg_epu8(a, b); }
+INLINE vec v_mean_up_u16(vec a, vec b) { return _mm256_avg_epu16(a, b); }
 INLINE vec v_mul_16(vec a, vec b) { return _mm256_mullo_epi16(a, b); }
 INLINE vec v_mul_high_u16(vec a, vec b) { return _mm256_mulhi_epu16(a, b); }
 
@@ -101,9 +103,6 @@ INLINE vec v_u32_to_s64(vec v) { return _mm256_cvtepu32_epi64(lower(v)); }
 INLINE vec v_s32_to_s64(vec v) { return _mm256_cvtepi32_epi64(lower(v)); }
 INLINE vec v_add_pairs_u8(vec v) { return _mm256_maddubs_epi16(v, v_splat_8(1)); }
 INLINE vec v_add_pairs_s8(vec v) { return _mm256_maddubs_epi16(v_splat_8(1), v); }
-INLINE vec v_mix_low_8(vec a, vec b) { return _mm256_unpacklo_epi8(a, b); }
-INLINE vec v_mix_high_8(vec a, vec b) { return _mm256_unpackhi_epi8(a, b); }
-INLINE vec v_unmix_16(vec low, vec high) { return halves_even_8(low, high); }
 INLINE vec v_f16_to_f32(vec v) { return of_f32(_mm256_cvtph_ps(lower(v))); }
 INLINE vec v_f32_to_f16(vec v) { return of_lower(_mm256_cvtps_ph(as_f32(v), _MM_FROUND_TO_NEAREST_INT)); }
 INLINE vec v_f32_to_f64(vec v) { return of_f64(_mm256_cvtps_pd((__m128) lower(v))); }
@@ -203,7 +202,9 @@ INLINE vec blend_32(vec m, vec a, vec b) {
   return result;
 }
 
-INLINE vec v_select_8(mask8 m, vec a, vec b) { return blend_8(m, a, b); }
+INLINE bool is_constant_zero(vec v) { return __builtin_constant_p(v[0] | v[1] | v[2] | v[3]) && !(v[0] | v[1] | v[2] | v[3]); }
+
+INLINE vec v_select_8(mask8 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_8(m, a, b); }
 // In each half: the even lanes, then the odd ones.
 INLINE vec dealt_8(vec v) {
   return _mm256_shuffle_epi8(v, _mm256_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15));
@@ -217,7 +218,7 @@ INLINE vec v_narrow_16(vec v) {
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
-INLINE vec v_select_16(mask16 m, vec a, vec b) { return blend_8(m, a, b); }
+INLINE vec v_select_16(mask16 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_8(m, a, b); }
 // In each half: the even lanes, then the odd ones.
 INLINE vec dealt_16(vec v) {
   return _mm256_shuffle_epi8(v, _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
@@ -231,18 +232,28 @@ INLINE vec v_narrow_32(vec v) {
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
-INLINE vec v_select_32(mask32 m, vec a, vec b) { return blend_8(m, a, b); }
+INLINE vec v_select_32(mask32 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_8(m, a, b); }
 INLINE vec v_even_32(vec a, vec b) { return halves_even_32(a, b); }
 INLINE vec v_odd_32(vec a, vec b) { return halves_odd_32(a, b); }
 INLINE vec v_in_order_32(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_32(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 12); }
 INLINE vec v_narrow_64(vec v) { return v_in_order_32(halves_even_32(v, v)); }
 
-INLINE vec v_select_64(mask64 m, vec a, vec b) { return blend_8(m, a, b); }
+INLINE vec v_select_64(mask64 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_8(m, a, b); }
 INLINE vec v_even_64(vec a, vec b) { return halves_even_64(a, b); }
 INLINE vec v_odd_64(vec a, vec b) { return halves_odd_64(a, b); }
 INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_64(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 8); }
+
+INLINE vec v_lower_halves(vec a, vec b) { return _mm256_permute2x128_si256(a, b, 0x20); }
+INLINE vec v_upper_halves(vec a, vec b) { return _mm256_permute2x128_si256(a, b, 0x31); }
+INLINE vec v_shuffle_halves(vec v, vec table) { return _mm256_shuffle_epi8(v, table); }
+INLINE vec v_load_halves(const void* p, ptrdiff_t apart) { return _mm256_set_m128i(load_128((const char*) p + apart, 16), load_128(p, 16)); }
+
+INLINE void v_store_halves(void* p, ptrdiff_t apart, vec v) {
+  store_128(p, lower(v), 16);
+  store_128((char*) p + apart, _mm256_extracti128_si256(v, 1), 16);
+}
 
 INLINE mask16 m_equal_16(vec a, vec b) { return _mm256_cmpeq_epi16(a, b); }
 INLINE mask32 m_equal_32(vec a, vec b) { return _mm256_cmpeq_epi32(a, b); }

@@ -46,6 +46,10 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 64 vectors into a lane each.
+INLINE vec u8_max_pack_pairs(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+INLINE vec u8_max_pack_halves(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+
 INLINE void u8_max_store(const struct u8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, u8_max_encode(state, v), count * 1, 64);
 }
@@ -270,13 +274,13 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 64) {
-    for (int i = 0; i < 8; i++) vectors[i] = u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[0], vectors[1]), u8_max_fold_pairs(vectors[2], vectors[3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[4], vectors[5]), u8_max_fold_pairs(vectors[6], vectors[7])));
+    for (int i = 0; i < 8; i++) vectors[i] = u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(vectors[0], vectors[1]), u8_max_pack_pairs(vectors[2], vectors[3])), u8_max_pack_pairs(u8_max_pack_pairs(vectors[4], vectors[5]), u8_max_pack_pairs(vectors[6], vectors[7])));
   }
-  for (ptrdiff_t width = 64; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 64; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
@@ -308,9 +312,9 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 64));
           acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 64));
         }
-        pending[i] = u8_max_fold_pairs(u8_max_fold_pairs(acc0, acc1), u8_max_fold_pairs(acc2, acc3));
+        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
       }
-      u8_max_store(&state, output, y, u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(pending[0], pending[1]), u8_max_fold_pairs(pending[2], pending[3])), u8_max_fold_pairs(u8_max_fold_pairs(pending[4], pending[5]), u8_max_fold_pairs(pending[6], pending[7]))), u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(pending[8], pending[9]), u8_max_fold_pairs(pending[10], pending[11])), u8_max_fold_pairs(u8_max_fold_pairs(pending[12], pending[13]), u8_max_fold_pairs(pending[14], pending[15])))), 64);
+      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), u8_max_pack_pairs(u8_max_pack_pairs(pending[4], pending[5]), u8_max_pack_pairs(pending[6], pending[7]))), u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(pending[8], pending[9]), u8_max_pack_pairs(pending[10], pending[11])), u8_max_pack_pairs(u8_max_pack_pairs(pending[12], pending[13]), u8_max_pack_pairs(pending[14], pending[15])))), 64);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1889,6 +1893,10 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 64 vectors into a lane each.
+INLINE vec s8_max_pack_pairs(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+INLINE vec s8_max_pack_halves(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+
 INLINE void s8_max_store(const struct s8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int8_t*) output + offset, s8_max_encode(state, v), count * 1, 64);
 }
@@ -2113,13 +2121,13 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 64) {
-    for (int i = 0; i < 8; i++) vectors[i] = s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[0], vectors[1]), s8_max_fold_pairs(vectors[2], vectors[3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[4], vectors[5]), s8_max_fold_pairs(vectors[6], vectors[7])));
+    for (int i = 0; i < 8; i++) vectors[i] = s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(vectors[0], vectors[1]), s8_max_pack_pairs(vectors[2], vectors[3])), s8_max_pack_pairs(s8_max_pack_pairs(vectors[4], vectors[5]), s8_max_pack_pairs(vectors[6], vectors[7])));
   }
-  for (ptrdiff_t width = 64; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 64; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
@@ -2151,9 +2159,9 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 64));
           acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 64));
         }
-        pending[i] = s8_max_fold_pairs(s8_max_fold_pairs(acc0, acc1), s8_max_fold_pairs(acc2, acc3));
+        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
       }
-      s8_max_store(&state, output, y, s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(pending[0], pending[1]), s8_max_fold_pairs(pending[2], pending[3])), s8_max_fold_pairs(s8_max_fold_pairs(pending[4], pending[5]), s8_max_fold_pairs(pending[6], pending[7]))), s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(pending[8], pending[9]), s8_max_fold_pairs(pending[10], pending[11])), s8_max_fold_pairs(s8_max_fold_pairs(pending[12], pending[13]), s8_max_fold_pairs(pending[14], pending[15])))), 64);
+      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), s8_max_pack_pairs(s8_max_pack_pairs(pending[4], pending[5]), s8_max_pack_pairs(pending[6], pending[7]))), s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(pending[8], pending[9]), s8_max_pack_pairs(pending[10], pending[11])), s8_max_pack_pairs(s8_max_pack_pairs(pending[12], pending[13]), s8_max_pack_pairs(pending[14], pending[15])))), 64);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3732,6 +3740,10 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_max_fold_pairs(vec a, vec b) { return v_in_order_16(u16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec u16_max_pack_pairs(vec a, vec b) { return u16_max_fold_pairs(a, b); }
+INLINE vec u16_max_pack_halves(vec a, vec b) { return u16_max_fold_pairs(a, b); }
+
 INLINE void u16_max_store(const struct u16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, u16_max_encode(state, v), count * 2, 64);
 }
@@ -3956,13 +3968,13 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u16_max_fold_pairs(u16_max_fold_pairs(vectors[0], vectors[1]), u16_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = u16_max_pack_pairs(u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u16_max_pack_halves(u16_max_pack_pairs(vectors[0], vectors[1]), u16_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
@@ -3994,9 +4006,9 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 32));
           acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = u16_max_fold_pairs(u16_max_fold_pairs(acc0, acc1), u16_max_fold_pairs(acc2, acc3));
+        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
       }
-      u16_max_store(&state, output, y, u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(pending[0], pending[1]), u16_max_fold_pairs(pending[2], pending[3])), u16_max_fold_pairs(u16_max_fold_pairs(pending[4], pending[5]), u16_max_fold_pairs(pending[6], pending[7]))), 32);
+      u16_max_store(&state, output, y, u16_max_pack_halves(u16_max_pack_pairs(u16_max_pack_pairs(pending[0], pending[1]), u16_max_pack_pairs(pending[2], pending[3])), u16_max_pack_pairs(u16_max_pack_pairs(pending[4], pending[5]), u16_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -5027,6 +5039,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_max_fold(result, v_upper_half(result));
         u16_max_store(&state, output, out, result, room);
       }
     }
@@ -5059,6 +5072,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_max_fold(result, v_upper_half(result));
         u16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -6122,6 +6136,10 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_max_fold_pairs(vec a, vec b) { return v_in_order_16(s16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec s16_max_pack_pairs(vec a, vec b) { return s16_max_fold_pairs(a, b); }
+INLINE vec s16_max_pack_halves(vec a, vec b) { return s16_max_fold_pairs(a, b); }
+
 INLINE void s16_max_store(const struct s16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, s16_max_encode(state, v), count * 2, 64);
 }
@@ -6346,13 +6364,13 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s16_max_fold_pairs(s16_max_fold_pairs(vectors[0], vectors[1]), s16_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = s16_max_pack_pairs(s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s16_max_pack_halves(s16_max_pack_pairs(vectors[0], vectors[1]), s16_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
@@ -6384,9 +6402,9 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 32));
           acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = s16_max_fold_pairs(s16_max_fold_pairs(acc0, acc1), s16_max_fold_pairs(acc2, acc3));
+        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
       }
-      s16_max_store(&state, output, y, s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(pending[0], pending[1]), s16_max_fold_pairs(pending[2], pending[3])), s16_max_fold_pairs(s16_max_fold_pairs(pending[4], pending[5]), s16_max_fold_pairs(pending[6], pending[7]))), 32);
+      s16_max_store(&state, output, y, s16_max_pack_halves(s16_max_pack_pairs(s16_max_pack_pairs(pending[0], pending[1]), s16_max_pack_pairs(pending[2], pending[3])), s16_max_pack_pairs(s16_max_pack_pairs(pending[4], pending[5]), s16_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7417,6 +7435,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_max_fold(result, v_upper_half(result));
         s16_max_store(&state, output, out, result, room);
       }
     }
@@ -7449,6 +7468,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_max_fold(result, v_upper_half(result));
         s16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -8531,6 +8551,10 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec f16_max_pack_pairs(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+INLINE vec f16_max_pack_halves(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+
 INLINE void f16_max_store(const struct f16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, f16_max_encode(state, v), count * 2, 64);
 }
@@ -8755,13 +8779,13 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f16_max_fold_pairs(f16_max_fold_pairs(vectors[0], vectors[1]), f16_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = f16_max_pack_pairs(f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16_max_pack_halves(f16_max_pack_pairs(vectors[0], vectors[1]), f16_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
@@ -8793,9 +8817,9 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 32));
           acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
+        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
       }
-      f16_max_store(&state, output, y, f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(pending[0], pending[1]), f16_max_fold_pairs(pending[2], pending[3])), f16_max_fold_pairs(f16_max_fold_pairs(pending[4], pending[5]), f16_max_fold_pairs(pending[6], pending[7]))), 32);
+      f16_max_store(&state, output, y, f16_max_pack_halves(f16_max_pack_pairs(f16_max_pack_pairs(pending[0], pending[1]), f16_max_pack_pairs(pending[2], pending[3])), f16_max_pack_pairs(f16_max_pack_pairs(pending[4], pending[5]), f16_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9826,6 +9850,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out, result, room);
       }
     }
@@ -9858,6 +9883,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -10940,6 +10966,10 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_max_fold_pairs(vec a, vec b) { return v_in_order_16(bf16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec bf16_max_pack_pairs(vec a, vec b) { return bf16_max_fold_pairs(a, b); }
+INLINE vec bf16_max_pack_halves(vec a, vec b) { return bf16_max_fold_pairs(a, b); }
+
 INLINE void bf16_max_store(const struct bf16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, bf16_max_encode(state, v), count * 2, 64);
 }
@@ -11164,13 +11194,13 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[0], vectors[1]), bf16_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16_max_pack_halves(bf16_max_pack_pairs(vectors[0], vectors[1]), bf16_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
@@ -11202,9 +11232,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 32));
           acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(acc0, acc1), bf16_max_fold_pairs(acc2, acc3));
+        pending[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(acc0, acc1), bf16_max_pack_pairs(acc2, acc3));
       }
-      bf16_max_store(&state, output, y, bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(pending[0], pending[1]), bf16_max_fold_pairs(pending[2], pending[3])), bf16_max_fold_pairs(bf16_max_fold_pairs(pending[4], pending[5]), bf16_max_fold_pairs(pending[6], pending[7]))), 32);
+      bf16_max_store(&state, output, y, bf16_max_pack_halves(bf16_max_pack_pairs(bf16_max_pack_pairs(pending[0], pending[1]), bf16_max_pack_pairs(pending[2], pending[3])), bf16_max_pack_pairs(bf16_max_pack_pairs(pending[4], pending[5]), bf16_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -12235,6 +12265,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
         bf16_max_store(&state, output, out, result, room);
       }
     }
@@ -12267,6 +12298,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
         bf16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -13330,6 +13362,10 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_max_fold_pairs(vec a, vec b) { return v_in_order_32(f32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f32_max_pack_pairs(vec a, vec b) { return f32_max_fold_pairs(a, b); }
+INLINE vec f32_max_pack_halves(vec a, vec b) { return f32_max_fold_pairs(a, b); }
+
 INLINE void f32_max_store(const struct f32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_max_encode(state, v), count * 4, 64);
 }
@@ -13554,13 +13590,13 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f32_max_fold_pairs(f32_max_fold_pairs(f32_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_max_fold_pairs(f32_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f32_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f32_max_pack_pairs(f32_max_pack_pairs(f32_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_max_pack_pairs(f32_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
@@ -13592,9 +13628,9 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 16));
           acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f32_max_fold_pairs(f32_max_fold_pairs(acc0, acc1), f32_max_fold_pairs(acc2, acc3));
+        pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
       }
-      f32_max_store(&state, output, y, f32_max_fold_pairs(f32_max_fold_pairs(pending[0], pending[1]), f32_max_fold_pairs(pending[2], pending[3])), 16);
+      f32_max_store(&state, output, y, f32_max_pack_halves(f32_max_pack_pairs(pending[0], pending[1]), f32_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -14624,6 +14660,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_max_fold(result, v_upper_half(result));
         f32_max_store(&state, output, out, result, room);
       }
     }
@@ -14656,6 +14693,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_max_fold(result, v_upper_half(result));
         f32_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -15718,6 +15756,10 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_max_fold_pairs(vec a, vec b) { return v_in_order_64(f64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f64_max_pack_pairs(vec a, vec b) { return f64_max_fold_pairs(a, b); }
+INLINE vec f64_max_pack_halves(vec a, vec b) { return f64_max_fold_pairs(a, b); }
+
 INLINE void f64_max_store(const struct f64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_max_encode(state, v), count * 8, 64);
 }
@@ -15942,13 +15984,13 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f64_max_fold_pairs(f64_max_fold_pairs(f64_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_max_fold_pairs(f64_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f64_max_pack_halves(f64_max_pack_pairs(f64_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_max_pack_pairs(f64_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
@@ -15980,9 +16022,9 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * step, 8));
           acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f64_max_fold_pairs(f64_max_fold_pairs(acc0, acc1), f64_max_fold_pairs(acc2, acc3));
+        pending[i] = f64_max_pack_pairs(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
       }
-      f64_max_store(&state, output, y, f64_max_fold_pairs(pending[0], pending[1]), 8);
+      f64_max_store(&state, output, y, f64_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -17012,6 +17054,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_max_fold(result, v_upper_half(result));
         f64_max_store(&state, output, out, result, room);
       }
     }
@@ -17044,6 +17087,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_max_fold(result, v_upper_half(result));
         f64_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -18107,6 +18151,10 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymax_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymax_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f32_hastymax_pack_pairs(vec a, vec b) { return f32_hastymax_fold_pairs(a, b); }
+INLINE vec f32_hastymax_pack_halves(vec a, vec b) { return f32_hastymax_fold_pairs(a, b); }
+
 INLINE void f32_hastymax_store(const struct f32_hastymax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymax_encode(state, v), count * 4, 64);
 }
@@ -18331,13 +18379,13 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymax_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymax_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f32_hastymax_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymax_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymax_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32_hastymax_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_hastymax_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
@@ -18369,9 +18417,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 16));
           acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(acc0, acc1), f32_hastymax_fold_pairs(acc2, acc3));
+        pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
       }
-      f32_hastymax_store(&state, output, y, f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(pending[0], pending[1]), f32_hastymax_fold_pairs(pending[2], pending[3])), 16);
+      f32_hastymax_store(&state, output, y, f32_hastymax_pack_halves(f32_hastymax_pack_pairs(pending[0], pending[1]), f32_hastymax_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -19401,6 +19449,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymax_fold(result, v_upper_half(result));
         f32_hastymax_store(&state, output, out, result, room);
       }
     }
@@ -19433,6 +19482,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymax_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymax_fold(result, v_upper_half(result));
         f32_hastymax_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -20497,6 +20547,10 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 64 vectors into a lane each.
+INLINE vec x8_max_pack_pairs(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+INLINE vec x8_max_pack_halves(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+
 INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 64);
 }
@@ -20721,13 +20775,13 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 64) {
-    for (int i = 0; i < 8; i++) vectors[i] = x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[0], vectors[1]), x8_max_fold_pairs(vectors[2], vectors[3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[4], vectors[5]), x8_max_fold_pairs(vectors[6], vectors[7])));
+    for (int i = 0; i < 8; i++) vectors[i] = x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(vectors[0], vectors[1]), x8_max_pack_pairs(vectors[2], vectors[3])), x8_max_pack_pairs(x8_max_pack_pairs(vectors[4], vectors[5]), x8_max_pack_pairs(vectors[6], vectors[7])));
   }
-  for (ptrdiff_t width = 64; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 64; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
@@ -20759,9 +20813,9 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 64));
           acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 64));
         }
-        pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
+        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
       }
-      x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), x8_max_fold_pairs(x8_max_fold_pairs(pending[4], pending[5]), x8_max_fold_pairs(pending[6], pending[7]))), x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(pending[8], pending[9]), x8_max_fold_pairs(pending[10], pending[11])), x8_max_fold_pairs(x8_max_fold_pairs(pending[12], pending[13]), x8_max_fold_pairs(pending[14], pending[15])))), 64);
+      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), x8_max_pack_pairs(x8_max_pack_pairs(pending[4], pending[5]), x8_max_pack_pairs(pending[6], pending[7]))), x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(pending[8], pending[9]), x8_max_pack_pairs(pending[10], pending[11])), x8_max_pack_pairs(x8_max_pack_pairs(pending[12], pending[13]), x8_max_pack_pairs(pending[14], pending[15])))), 64);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -22342,6 +22396,10 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec x16_max_pack_pairs(vec a, vec b) { return x16_max_fold_pairs(a, b); }
+INLINE vec x16_max_pack_halves(vec a, vec b) { return x16_max_fold_pairs(a, b); }
+
 INLINE void x16_max_store(const struct x16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, x16_max_encode(state, v), count * 2, 64);
 }
@@ -22566,13 +22624,13 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return x16_max_fold_pairs(x16_max_fold_pairs(vectors[0], vectors[1]), x16_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = x16_max_pack_pairs(x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x16_max_pack_halves(x16_max_pack_pairs(vectors[0], vectors[1]), x16_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
@@ -22604,9 +22662,9 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 32));
           acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
+        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
       }
-      x16_max_store(&state, output, y, x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(pending[0], pending[1]), x16_max_fold_pairs(pending[2], pending[3])), x16_max_fold_pairs(x16_max_fold_pairs(pending[4], pending[5]), x16_max_fold_pairs(pending[6], pending[7]))), 32);
+      x16_max_store(&state, output, y, x16_max_pack_halves(x16_max_pack_pairs(x16_max_pack_pairs(pending[0], pending[1]), x16_max_pack_pairs(pending[2], pending[3])), x16_max_pack_pairs(x16_max_pack_pairs(pending[4], pending[5]), x16_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -23637,6 +23695,7 @@ void simdpool_x16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x16_max_fold(result, v_upper_half(result));
         x16_max_store(&state, output, out, result, room);
       }
     }
@@ -23669,6 +23728,7 @@ void simdpool_x16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x16_max_fold(result, v_upper_half(result));
         x16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -24756,6 +24816,10 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k16_max_fold_pairs(vec a, vec b) { return v_in_order_16(k16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec k16_max_pack_pairs(vec a, vec b) { return k16_max_fold_pairs(a, b); }
+INLINE vec k16_max_pack_halves(vec a, vec b) { return k16_max_fold_pairs(a, b); }
+
 INLINE void k16_max_store(const struct k16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, k16_max_encode(state, v), count * 2, 64);
 }
@@ -24980,13 +25044,13 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return k16_max_fold_pairs(k16_max_fold_pairs(vectors[0], vectors[1]), k16_max_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = k16_max_pack_pairs(k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return k16_max_pack_halves(k16_max_pack_pairs(vectors[0], vectors[1]), k16_max_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
@@ -25018,9 +25082,9 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 32));
           acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 32));
         }
-        pending[i] = k16_max_fold_pairs(k16_max_fold_pairs(acc0, acc1), k16_max_fold_pairs(acc2, acc3));
+        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
       }
-      k16_max_store(&state, output, y, k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(pending[0], pending[1]), k16_max_fold_pairs(pending[2], pending[3])), k16_max_fold_pairs(k16_max_fold_pairs(pending[4], pending[5]), k16_max_fold_pairs(pending[6], pending[7]))), 32);
+      k16_max_store(&state, output, y, k16_max_pack_halves(k16_max_pack_pairs(k16_max_pack_pairs(pending[0], pending[1]), k16_max_pack_pairs(pending[2], pending[3])), k16_max_pack_pairs(k16_max_pack_pairs(pending[4], pending[5]), k16_max_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -26051,6 +26115,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k16_max_fold(result, v_upper_half(result));
         k16_max_store(&state, output, out, result, room);
       }
     }
@@ -26083,6 +26148,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k16_max_fold(result, v_upper_half(result));
         k16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -27170,6 +27236,10 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k32_max_fold_pairs(vec a, vec b) { return v_in_order_32(k32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec k32_max_pack_pairs(vec a, vec b) { return k32_max_fold_pairs(a, b); }
+INLINE vec k32_max_pack_halves(vec a, vec b) { return k32_max_fold_pairs(a, b); }
+
 INLINE void k32_max_store(const struct k32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, k32_max_encode(state, v), count * 4, 64);
 }
@@ -27394,13 +27464,13 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = k32_max_fold_pairs(k32_max_fold_pairs(k32_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k32_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k32_max_fold_pairs(k32_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k32_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return k32_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = k32_max_pack_pairs(k32_max_pack_pairs(k32_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k32_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k32_max_pack_pairs(k32_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k32_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return k32_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
@@ -27432,9 +27502,9 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 16));
           acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = k32_max_fold_pairs(k32_max_fold_pairs(acc0, acc1), k32_max_fold_pairs(acc2, acc3));
+        pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
       }
-      k32_max_store(&state, output, y, k32_max_fold_pairs(k32_max_fold_pairs(pending[0], pending[1]), k32_max_fold_pairs(pending[2], pending[3])), 16);
+      k32_max_store(&state, output, y, k32_max_pack_halves(k32_max_pack_pairs(pending[0], pending[1]), k32_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -28464,6 +28534,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k32_max_fold(result, v_upper_half(result));
         k32_max_store(&state, output, out, result, room);
       }
     }
@@ -28496,6 +28567,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k32_max_fold(result, v_upper_half(result));
         k32_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -29582,6 +29654,10 @@ OUT_OF_LINE vec k64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k64_max_fold_pairs(vec a, vec b) { return v_in_order_64(k64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec k64_max_pack_pairs(vec a, vec b) { return k64_max_fold_pairs(a, b); }
+INLINE vec k64_max_pack_halves(vec a, vec b) { return k64_max_fold_pairs(a, b); }
+
 INLINE void k64_max_store(const struct k64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, k64_max_encode(state, v), count * 8, 64);
 }
@@ -29806,13 +29882,13 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = k64_max_fold_pairs(k64_max_fold_pairs(k64_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k64_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k64_max_fold_pairs(k64_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k64_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = k64_max_pack_halves(k64_max_pack_pairs(k64_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k64_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k64_max_pack_pairs(k64_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k64_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
@@ -29844,9 +29920,9 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * step, 8));
           acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = k64_max_fold_pairs(k64_max_fold_pairs(acc0, acc1), k64_max_fold_pairs(acc2, acc3));
+        pending[i] = k64_max_pack_pairs(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
       }
-      k64_max_store(&state, output, y, k64_max_fold_pairs(pending[0], pending[1]), 8);
+      k64_max_store(&state, output, y, k64_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -30876,6 +30952,7 @@ void simdpool_k64_maxpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k64_max_fold(result, v_upper_half(result));
         k64_max_store(&state, output, out, result, room);
       }
     }
@@ -30908,6 +30985,7 @@ void simdpool_k64_maxpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k64_max_fold(result, v_upper_half(result));
         k64_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }

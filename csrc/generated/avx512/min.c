@@ -46,6 +46,10 @@ OUT_OF_LINE vec f32_min_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_min_fold_pairs(vec a, vec b) { return v_in_order_32(f32_min_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f32_min_pack_pairs(vec a, vec b) { return f32_min_fold_pairs(a, b); }
+INLINE vec f32_min_pack_halves(vec a, vec b) { return f32_min_fold_pairs(a, b); }
+
 INLINE void f32_min_store(const struct f32_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_min_encode(state, v), count * 4, 64);
 }
@@ -270,13 +274,13 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_min_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f32_min_fold_pairs(f32_min_fold_pairs(f32_min_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_min_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_min_fold_pairs(f32_min_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_min_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f32_min_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f32_min_pack_pairs(f32_min_pack_pairs(f32_min_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_min_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_min_pack_pairs(f32_min_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_min_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32_min_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
@@ -308,9 +312,9 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 16));
           acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f32_min_fold_pairs(f32_min_fold_pairs(acc0, acc1), f32_min_fold_pairs(acc2, acc3));
+        pending[i] = f32_min_pack_pairs(f32_min_pack_pairs(acc0, acc1), f32_min_pack_pairs(acc2, acc3));
       }
-      f32_min_store(&state, output, y, f32_min_fold_pairs(f32_min_fold_pairs(pending[0], pending[1]), f32_min_fold_pairs(pending[2], pending[3])), 16);
+      f32_min_store(&state, output, y, f32_min_pack_halves(f32_min_pack_pairs(pending[0], pending[1]), f32_min_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1340,6 +1344,7 @@ void simdpool_f32_minpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_min_fold(result, v_upper_half(result));
         f32_min_store(&state, output, out, result, room);
       }
     }
@@ -1372,6 +1377,7 @@ void simdpool_f32_minpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_min_fold(result, v_upper_half(result));
         f32_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -2434,6 +2440,10 @@ OUT_OF_LINE vec f64_min_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_min_fold_pairs(vec a, vec b) { return v_in_order_64(f64_min_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f64_min_pack_pairs(vec a, vec b) { return f64_min_fold_pairs(a, b); }
+INLINE vec f64_min_pack_halves(vec a, vec b) { return f64_min_fold_pairs(a, b); }
+
 INLINE void f64_min_store(const struct f64_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_min_encode(state, v), count * 8, 64);
 }
@@ -2658,13 +2668,13 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_min_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f64_min_fold_pairs(f64_min_fold_pairs(f64_min_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_min_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_min_fold_pairs(f64_min_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_min_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f64_min_pack_halves(f64_min_pack_pairs(f64_min_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_min_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_min_pack_pairs(f64_min_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_min_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
@@ -2696,9 +2706,9 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = f64_min_fold(acc2, f64_min_load(&state, p + 2 * step, 8));
           acc3 = f64_min_fold(acc3, f64_min_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f64_min_fold_pairs(f64_min_fold_pairs(acc0, acc1), f64_min_fold_pairs(acc2, acc3));
+        pending[i] = f64_min_pack_pairs(f64_min_pack_pairs(acc0, acc1), f64_min_pack_pairs(acc2, acc3));
       }
-      f64_min_store(&state, output, y, f64_min_fold_pairs(pending[0], pending[1]), 8);
+      f64_min_store(&state, output, y, f64_min_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3728,6 +3738,7 @@ void simdpool_f64_minpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_min_fold(result, v_upper_half(result));
         f64_min_store(&state, output, out, result, room);
       }
     }
@@ -3760,6 +3771,7 @@ void simdpool_f64_minpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_min_fold(result, v_upper_half(result));
         f64_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -4823,6 +4835,10 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymin_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymin_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f32_hastymin_pack_pairs(vec a, vec b) { return f32_hastymin_fold_pairs(a, b); }
+INLINE vec f32_hastymin_pack_halves(vec a, vec b) { return f32_hastymin_fold_pairs(a, b); }
+
 INLINE void f32_hastymin_store(const struct f32_hastymin* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymin_encode(state, v), count * 4, 64);
 }
@@ -5047,13 +5063,13 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_hastymin_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymin_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymin_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f32_hastymin_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymin_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymin_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32_hastymin_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_hastymin_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
@@ -5085,9 +5101,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 16));
           acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(acc0, acc1), f32_hastymin_fold_pairs(acc2, acc3));
+        pending[i] = f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(acc0, acc1), f32_hastymin_pack_pairs(acc2, acc3));
       }
-      f32_hastymin_store(&state, output, y, f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(pending[0], pending[1]), f32_hastymin_fold_pairs(pending[2], pending[3])), 16);
+      f32_hastymin_store(&state, output, y, f32_hastymin_pack_halves(f32_hastymin_pack_pairs(pending[0], pending[1]), f32_hastymin_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -6117,6 +6133,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymin_fold(result, v_upper_half(result));
         f32_hastymin_store(&state, output, out, result, room);
       }
     }
@@ -6149,6 +6166,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_hastymin_fold(result, v_upper_half(result));
         f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
       }
     }

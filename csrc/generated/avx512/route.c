@@ -245,8 +245,7 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -256,10 +255,12 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_route_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -290,26 +291,54 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = f16_route_decode(&state, v_load_all(input + at00, 32));
+        vec index00;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 64)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 8, 64));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 64);
+          seen = v_or(seen, index00);
+        }
+        const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
+        vec sum00 = v_select_32(takes00_00, value00, v_zero());
+        placed0 = v_add_where_32(takes00_00, placed0, v_splat_32(1));
+        const mask32 takes01_00 = m_equal_where_32(has00, index00, cell01);
+        vec sum01 = v_select_32(takes01_00, value00, v_zero());
+        placed1 = v_add_where_32(takes01_00, placed1, v_splat_32(1));
+        const mask32 takes10_00 = m_equal_where_32(has00, index00, cell10);
+        vec sum10 = v_select_32(takes10_00, value00, v_zero());
+        placed0 = v_add_where_32(takes10_00, placed0, v_splat_32(1));
+        const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
+        vec sum11 = v_select_32(takes11_00, value00, v_zero());
+        placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -345,10 +374,10 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_route_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -398,7 +427,6 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
             f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -469,8 +497,7 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -482,10 +509,12 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_route_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -551,26 +580,89 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = f16_route_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = f16_route_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = f16_route_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = f16_route_decode(&state, v_load_all(input + at11, 32));
+        vec index00, index01, index10, index11;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 64)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 8, 64));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+          const vec low01 = v_held(v_load_all((const int64_t*) indices + at01, 64)), high01 = v_held(v_load_all((const int64_t*) indices + at01 + 8, 64));
+          seen = v_or(seen, v_or(low01, high01));
+          index01 = v_in_order_32(v_even_32(low01, high01));
+          const vec low10 = v_load_all((const int64_t*) indices + at10, 64), high10 = v_load_all((const int64_t*) indices + at10 + 8, 64);
+          index10 = v_in_order_32(v_even_32(low10, high10));
+          const vec low11 = v_load_all((const int64_t*) indices + at11, 64), high11 = v_load_all((const int64_t*) indices + at11 + 8, 64);
+          index11 = v_in_order_32(v_even_32(low11, high11));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 64);
+          seen = v_or(seen, index00);
+          index01 = v_load_all((const int32_t*) indices + at01, 64);
+          seen = v_or(seen, index01);
+          index10 = v_load_all((const int32_t*) indices + at10, 64);
+          index11 = v_load_all((const int32_t*) indices + at11, 64);
+        }
+        const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
+        vec sum00 = v_select_32(takes00_00, value00, v_zero());
+        placed0 = v_add_where_32(takes00_00, placed0, v_splat_32(1));
+        const mask32 takes01_00 = m_equal_where_32(has00, index00, cell01);
+        vec sum01 = v_select_32(takes01_00, value00, v_zero());
+        placed1 = v_add_where_32(takes01_00, placed1, v_splat_32(1));
+        const mask32 takes01_01 = m_equal_where_32(has01, index01, cell01);
+        sum01 = v_add_where_f32(takes01_01, sum01, value01);
+        placed0 = v_add_where_32(takes01_01, placed0, v_splat_32(1));
+        const mask32 takes10_00 = m_equal_where_32(has00, index00, cell10);
+        vec sum10 = v_select_32(takes10_00, value00, v_zero());
+        placed0 = v_add_where_32(takes10_00, placed0, v_splat_32(1));
+        const mask32 takes10_10 = m_equal_where_32(has10, index10, cell10);
+        sum10 = v_add_where_f32(takes10_10, sum10, value10);
+        placed1 = v_add_where_32(takes10_10, placed1, v_splat_32(1));
+        const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
+        vec sum11 = v_select_32(takes11_00, value00, v_zero());
+        placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
+        const mask32 takes11_01 = m_equal_where_32(has01, index01, cell11);
+        sum11 = v_add_where_f32(takes11_01, sum11, value01);
+        placed0 = v_add_where_32(takes11_01, placed0, v_splat_32(1));
+        const mask32 takes11_10 = m_equal_where_32(has10, index10, cell11);
+        sum11 = v_add_where_f32(takes11_10, sum11, value10);
+        placed1 = v_add_where_32(takes11_10, placed1, v_splat_32(1));
+        const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
+        sum11 = v_add_where_f32(takes11_11, sum11, value11);
+        placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -609,10 +701,10 @@ OUT_OF_LINE void f16_route_zip3s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_route_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -697,7 +789,6 @@ OUT_OF_LINE void f16_route_zip3s2_edge(
             f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -989,8 +1080,7 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
@@ -1000,10 +1090,12 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_route_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1034,26 +1126,54 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = bf16_route_decode(&state, v_load_all(input + at00, 32));
+        vec index00;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 64)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 8, 64));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 64);
+          seen = v_or(seen, index00);
+        }
+        const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
+        vec sum00 = v_select_32(takes00_00, value00, v_zero());
+        placed0 = v_add_where_32(takes00_00, placed0, v_splat_32(1));
+        const mask32 takes01_00 = m_equal_where_32(has00, index00, cell01);
+        vec sum01 = v_select_32(takes01_00, value00, v_zero());
+        placed1 = v_add_where_32(takes01_00, placed1, v_splat_32(1));
+        const mask32 takes10_00 = m_equal_where_32(has00, index00, cell10);
+        vec sum10 = v_select_32(takes10_00, value00, v_zero());
+        placed0 = v_add_where_32(takes10_00, placed0, v_splat_32(1));
+        const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
+        vec sum11 = v_select_32(takes11_00, value00, v_zero());
+        placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1089,10 +1209,10 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_route_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1142,7 +1262,6 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
             bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1213,8 +1332,7 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -1226,10 +1344,12 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_route_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -1295,26 +1415,89 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = bf16_route_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = bf16_route_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = bf16_route_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = bf16_route_decode(&state, v_load_all(input + at11, 32));
+        vec index00, index01, index10, index11;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 64)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 8, 64));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+          const vec low01 = v_held(v_load_all((const int64_t*) indices + at01, 64)), high01 = v_held(v_load_all((const int64_t*) indices + at01 + 8, 64));
+          seen = v_or(seen, v_or(low01, high01));
+          index01 = v_in_order_32(v_even_32(low01, high01));
+          const vec low10 = v_load_all((const int64_t*) indices + at10, 64), high10 = v_load_all((const int64_t*) indices + at10 + 8, 64);
+          index10 = v_in_order_32(v_even_32(low10, high10));
+          const vec low11 = v_load_all((const int64_t*) indices + at11, 64), high11 = v_load_all((const int64_t*) indices + at11 + 8, 64);
+          index11 = v_in_order_32(v_even_32(low11, high11));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 64);
+          seen = v_or(seen, index00);
+          index01 = v_load_all((const int32_t*) indices + at01, 64);
+          seen = v_or(seen, index01);
+          index10 = v_load_all((const int32_t*) indices + at10, 64);
+          index11 = v_load_all((const int32_t*) indices + at11, 64);
+        }
+        const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
+        vec sum00 = v_select_32(takes00_00, value00, v_zero());
+        placed0 = v_add_where_32(takes00_00, placed0, v_splat_32(1));
+        const mask32 takes01_00 = m_equal_where_32(has00, index00, cell01);
+        vec sum01 = v_select_32(takes01_00, value00, v_zero());
+        placed1 = v_add_where_32(takes01_00, placed1, v_splat_32(1));
+        const mask32 takes01_01 = m_equal_where_32(has01, index01, cell01);
+        sum01 = v_add_where_f32(takes01_01, sum01, value01);
+        placed0 = v_add_where_32(takes01_01, placed0, v_splat_32(1));
+        const mask32 takes10_00 = m_equal_where_32(has00, index00, cell10);
+        vec sum10 = v_select_32(takes10_00, value00, v_zero());
+        placed0 = v_add_where_32(takes10_00, placed0, v_splat_32(1));
+        const mask32 takes10_10 = m_equal_where_32(has10, index10, cell10);
+        sum10 = v_add_where_f32(takes10_10, sum10, value10);
+        placed1 = v_add_where_32(takes10_10, placed1, v_splat_32(1));
+        const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
+        vec sum11 = v_select_32(takes11_00, value00, v_zero());
+        placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
+        const mask32 takes11_01 = m_equal_where_32(has01, index01, cell11);
+        sum11 = v_add_where_f32(takes11_01, sum11, value01);
+        placed0 = v_add_where_32(takes11_01, placed0, v_splat_32(1));
+        const mask32 takes11_10 = m_equal_where_32(has10, index10, cell11);
+        sum11 = v_add_where_f32(takes11_10, sum11, value10);
+        placed1 = v_add_where_32(takes11_10, placed1, v_splat_32(1));
+        const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
+        sum11 = v_add_where_f32(takes11_11, sum11, value11);
+        placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1353,10 +1536,10 @@ OUT_OF_LINE void bf16_route_zip3s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_route_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -1441,7 +1624,6 @@ OUT_OF_LINE void bf16_route_zip3s2_edge(
             bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1733,8 +1915,7 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
@@ -1744,10 +1925,12 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_route_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1778,26 +1961,54 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = f32_route_decode(&state, v_load_all(input + at00, 64));
+        vec index00;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 64)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 8, 64));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 64);
+          seen = v_or(seen, index00);
+        }
+        const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
+        vec sum00 = v_select_32(takes00_00, value00, v_zero());
+        placed0 = v_add_where_32(takes00_00, placed0, v_splat_32(1));
+        const mask32 takes01_00 = m_equal_where_32(has00, index00, cell01);
+        vec sum01 = v_select_32(takes01_00, value00, v_zero());
+        placed1 = v_add_where_32(takes01_00, placed1, v_splat_32(1));
+        const mask32 takes10_00 = m_equal_where_32(has00, index00, cell10);
+        vec sum10 = v_select_32(takes10_00, value00, v_zero());
+        placed0 = v_add_where_32(takes10_00, placed0, v_splat_32(1));
+        const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
+        vec sum11 = v_select_32(takes11_00, value00, v_zero());
+        placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1833,10 +2044,10 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_route_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1886,7 +2097,6 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
             f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1957,8 +2167,7 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -1970,10 +2179,12 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_route_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -2039,26 +2250,89 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = f32_route_decode(&state, v_load_all(input + at00, 64));
+        vec value01 = f32_route_decode(&state, v_load_all(input + at01, 64));
+        vec value10 = f32_route_decode(&state, v_load_all(input + at10, 64));
+        vec value11 = f32_route_decode(&state, v_load_all(input + at11, 64));
+        vec index00, index01, index10, index11;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 64)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 8, 64));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+          const vec low01 = v_held(v_load_all((const int64_t*) indices + at01, 64)), high01 = v_held(v_load_all((const int64_t*) indices + at01 + 8, 64));
+          seen = v_or(seen, v_or(low01, high01));
+          index01 = v_in_order_32(v_even_32(low01, high01));
+          const vec low10 = v_load_all((const int64_t*) indices + at10, 64), high10 = v_load_all((const int64_t*) indices + at10 + 8, 64);
+          index10 = v_in_order_32(v_even_32(low10, high10));
+          const vec low11 = v_load_all((const int64_t*) indices + at11, 64), high11 = v_load_all((const int64_t*) indices + at11 + 8, 64);
+          index11 = v_in_order_32(v_even_32(low11, high11));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 64);
+          seen = v_or(seen, index00);
+          index01 = v_load_all((const int32_t*) indices + at01, 64);
+          seen = v_or(seen, index01);
+          index10 = v_load_all((const int32_t*) indices + at10, 64);
+          index11 = v_load_all((const int32_t*) indices + at11, 64);
+        }
+        const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
+        vec sum00 = v_select_32(takes00_00, value00, v_zero());
+        placed0 = v_add_where_32(takes00_00, placed0, v_splat_32(1));
+        const mask32 takes01_00 = m_equal_where_32(has00, index00, cell01);
+        vec sum01 = v_select_32(takes01_00, value00, v_zero());
+        placed1 = v_add_where_32(takes01_00, placed1, v_splat_32(1));
+        const mask32 takes01_01 = m_equal_where_32(has01, index01, cell01);
+        sum01 = v_add_where_f32(takes01_01, sum01, value01);
+        placed0 = v_add_where_32(takes01_01, placed0, v_splat_32(1));
+        const mask32 takes10_00 = m_equal_where_32(has00, index00, cell10);
+        vec sum10 = v_select_32(takes10_00, value00, v_zero());
+        placed0 = v_add_where_32(takes10_00, placed0, v_splat_32(1));
+        const mask32 takes10_10 = m_equal_where_32(has10, index10, cell10);
+        sum10 = v_add_where_f32(takes10_10, sum10, value10);
+        placed1 = v_add_where_32(takes10_10, placed1, v_splat_32(1));
+        const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
+        vec sum11 = v_select_32(takes11_00, value00, v_zero());
+        placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
+        const mask32 takes11_01 = m_equal_where_32(has01, index01, cell11);
+        sum11 = v_add_where_f32(takes11_01, sum11, value01);
+        placed0 = v_add_where_32(takes11_01, placed0, v_splat_32(1));
+        const mask32 takes11_10 = m_equal_where_32(has10, index10, cell11);
+        sum11 = v_add_where_f32(takes11_10, sum11, value10);
+        placed1 = v_add_where_32(takes11_10, placed1, v_splat_32(1));
+        const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
+        sum11 = v_add_where_f32(takes11_11, sum11, value11);
+        placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -2097,10 +2371,10 @@ OUT_OF_LINE void f32_route_zip3s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_route_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_route_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -2185,7 +2459,6 @@ OUT_OF_LINE void f32_route_zip3s2_edge(
             f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);

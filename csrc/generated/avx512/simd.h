@@ -54,6 +54,8 @@ INLINE vec v_shift_left_64(vec v, int bits) { return _mm512_slli_epi64(v, bits);
 INLINE vec v_shift_right_64(vec v, int bits) { return _mm512_srli_epi64(v, bits); }
 INLINE vec v_sign_16(vec v) { return _mm512_srai_epi16(v, 15); }
 INLINE vec v_sign_32(vec v) { return _mm512_srai_epi32(v, 31); }
+INLINE vec v_mean_up_u8(vec a, vec b) { return _mm512_avg_epu8(a, b); }
+INLINE vec v_mean_up_u16(vec a, vec b) { return _mm512_avg_epu16(a, b); }
 INLINE vec v_mul_16(vec a, vec b) { return _mm512_mullo_epi16(a, b); }
 INLINE vec v_mul_high_u16(vec a, vec b) { return _mm512_mulhi_epu16(a, b); }
 
@@ -102,9 +104,6 @@ INLINE vec v_u32_to_s64(vec v) { return _mm512_cvtepu32_epi64(lower(v)); }
 INLINE vec v_s32_to_s64(vec v) { return _mm512_cvtepi32_epi64(lower(v)); }
 INLINE vec v_add_pairs_u8(vec v) { return _mm512_maddubs_epi16(v, v_splat_8(1)); }
 INLINE vec v_add_pairs_s8(vec v) { return _mm512_maddubs_epi16(v_splat_8(1), v); }
-INLINE vec v_mix_low_8(vec a, vec b) { return _mm512_unpacklo_epi8(a, b); }
-INLINE vec v_mix_high_8(vec a, vec b) { return _mm512_unpackhi_epi8(a, b); }
-INLINE vec v_unmix_16(vec low, vec high) { return halves_even_8(low, high); }
 INLINE vec v_f16_to_f32(vec v) { return of_f32(_mm512_cvtph_ps(lower(v))); }
 INLINE vec v_f32_to_f16(vec v) { return of_lower(_mm512_cvtps_ph(as_f32(v), _MM_FROUND_TO_NEAREST_INT)); }
 INLINE vec v_f32_to_f64(vec v) { return of_f64(_mm512_cvtps_pd((__m256) lower(v))); }

@@ -60,15 +60,21 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec u8_sum_pack_pairs(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
+INLINE vec u8_sum_pack_halves(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 32);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 32);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -89,6 +95,31 @@ INLINE void u8_sum_flush(double totals[32], vec v) {
   for (int i = 0; i < 32; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u8_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint8_t* const p0 = (const uint8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint8_t* const p1 = (const uint8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint8_t* const p2 = (const uint8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint8_t* const p3 = (const uint8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p0 + j * 32, 32);
+      const vec v1 = u8_sum_load(&state, p1 + j * 32, 32);
+      const vec v2 = u8_sum_load(&state, p2 + j * 32, 32);
+      const vec v3 = u8_sum_load(&state, p3 + j * 32, 32);
+      sums[j] = u8_sum_fold(sums[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u8_sum_fold(sums[j], u8_sum_load(&state, p + j * 32, 32));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void u8_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -96,22 +127,32 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 32, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 64) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 32) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 256) {
+        c = least(c, last), vectors = least((channels - c) / 32, CHUNK);
+        u8_sum_tap_streams(input, input_offset + c * sizeof(uint8_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, c + j * 32, sums[j], 32);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 32, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 32)) {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 32));
-          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 32));
-        } else {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 32)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 32));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 32));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 32);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -308,13 +349,13 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[0], vectors[1]), u8_sum_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(u8_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_pack_pairs(u8_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_sum_pack_halves(u8_sum_pack_pairs(vectors[0], vectors[1]), u8_sum_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
@@ -352,9 +393,9 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 32));
           acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * step, 32));
         }
-        pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
+        pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
       }
-      u8_sum_store(&state, output, y, u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(pending[0], pending[1]), u8_sum_fold_pairs(pending[2], pending[3])), u8_sum_fold_pairs(u8_sum_fold_pairs(pending[4], pending[5]), u8_sum_fold_pairs(pending[6], pending[7]))), 32);
+      u8_sum_store(&state, output, y, u8_sum_pack_halves(u8_sum_pack_pairs(u8_sum_pack_pairs(pending[0], pending[1]), u8_sum_pack_pairs(pending[2], pending[3])), u8_sum_pack_pairs(u8_sum_pack_pairs(pending[4], pending[5]), u8_sum_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -579,16 +620,15 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__avx512_u32(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  // Means of whole vectors of bytes, two taps to an addition.
-  for (; state.shifts && last >= 32 && input_increment == 0; input_offset += input_pixel_stride) {
-    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
-      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
-      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
-      const vec low0 = v_add_pairs_u8(v_mix_low_8(v0, v1));
-      const vec low = u8_sum_shifted(&state, low0);
-      const vec high0 = v_add_pairs_u8(v_mix_high_8(v0, v1));
-      const vec high = u8_sum_shifted(&state, high0);
-      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u8_sum_is_mean_of(&state, params, 2) && last >= 32 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < (ptrdiff_t) channels; c += step, step = 64) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u8(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
     }
     if (--output_pixels == 0) return;
     output = (char*) output + output_increment;
@@ -688,20 +728,19 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx512_u32(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  // Means of whole vectors of bytes, two taps to an addition.
-  for (; state.shifts && last >= 32 && input_increment == 0; input_offset += input_pixel_stride) {
-    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
-      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
-      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
-      const vec v2 = v_held(v_load_all((const void*) (i2 + input_offset + c), sizeof(vec)));
-      const vec v3 = v_held(v_load_all((const void*) (i3 + input_offset + c), sizeof(vec)));
-      const vec low0 = v_add_pairs_u8(v_mix_low_8(v0, v1));
-      const vec low1 = v_add_pairs_u8(v_mix_low_8(v2, v3));
-      const vec low = u8_sum_shifted(&state, u8_sum_fold(low0, low1));
-      const vec high0 = v_add_pairs_u8(v_mix_high_8(v0, v1));
-      const vec high1 = v_add_pairs_u8(v_mix_high_8(v2, v3));
-      const vec high = u8_sum_shifted(&state, u8_sum_fold(high0, high1));
-      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u8_sum_is_mean_of(&state, params, 4) && last >= 32 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < (ptrdiff_t) channels; c += step, step = 64) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
     }
     if (--output_pixels == 0) return;
     output = (char*) output + output_increment;
@@ -1573,6 +1612,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_sum_fold(result, v_upper_half(result));
         u8_sum_store(&state, output, out, result, room);
       }
     }
@@ -1605,6 +1645,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_sum_fold(result, v_upper_half(result));
         u8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -2310,15 +2351,21 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec s8_sum_pack_pairs(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
+INLINE vec s8_sum_pack_halves(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 32);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 32);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -2340,6 +2387,31 @@ INLINE void s8_sum_flush(double totals[32], vec v) {
   for (int i = 0; i < 32; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s8_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int8_t* const p0 = (const int8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int8_t* const p1 = (const int8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int8_t* const p2 = (const int8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int8_t* const p3 = (const int8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p0 + j * 32, 32);
+      const vec v1 = s8_sum_load(&state, p1 + j * 32, 32);
+      const vec v2 = s8_sum_load(&state, p2 + j * 32, 32);
+      const vec v3 = s8_sum_load(&state, p3 + j * 32, 32);
+      sums[j] = s8_sum_fold(sums[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s8_sum_fold(sums[j], s8_sum_load(&state, p + j * 32, 32));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void s8_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -2347,22 +2419,32 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 32, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 64) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 32) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 256) {
+        c = least(c, last), vectors = least((channels - c) / 32, CHUNK);
+        s8_sum_tap_streams(input, input_offset + c * sizeof(int8_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, c + j * 32, sums[j], 32);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 32, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 32)) {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 32));
-          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 32));
-        } else {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 32)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 32));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 32));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 32);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2559,13 +2641,13 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[0], vectors[1]), s8_sum_fold_pairs(vectors[2], vectors[3]));
+    for (int i = 0; i < 4; i++) vectors[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(s8_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_pack_pairs(s8_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_sum_pack_halves(s8_sum_pack_pairs(vectors[0], vectors[1]), s8_sum_pack_pairs(vectors[2], vectors[3]));
   }
-  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
@@ -2603,9 +2685,9 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
           acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 32));
           acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * step, 32));
         }
-        pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
+        pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
       }
-      s8_sum_store(&state, output, y, s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(pending[0], pending[1]), s8_sum_fold_pairs(pending[2], pending[3])), s8_sum_fold_pairs(s8_sum_fold_pairs(pending[4], pending[5]), s8_sum_fold_pairs(pending[6], pending[7]))), 32);
+      s8_sum_store(&state, output, y, s8_sum_pack_halves(s8_sum_pack_pairs(s8_sum_pack_pairs(pending[0], pending[1]), s8_sum_pack_pairs(pending[2], pending[3])), s8_sum_pack_pairs(s8_sum_pack_pairs(pending[4], pending[5]), s8_sum_pack_pairs(pending[6], pending[7]))), 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2830,16 +2912,15 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__avx512_u32(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  // Means of whole vectors of bytes, two taps to an addition.
-  for (; state.shifts && last >= 32 && input_increment == 0; input_offset += input_pixel_stride) {
-    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
-      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
-      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
-      const vec low0 = v_add_pairs_s8(v_mix_low_8(v0, v1));
-      const vec low = s8_sum_shifted(&state, low0);
-      const vec high0 = v_add_pairs_s8(v_mix_high_8(v0, v1));
-      const vec high = s8_sum_shifted(&state, high0);
-      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s8_sum_is_mean_of(&state, params, 2) && last >= 32 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x80); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < (ptrdiff_t) channels; c += step, step = 64) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u8(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
     }
     if (--output_pixels == 0) return;
     output = (char*) output + output_increment;
@@ -2939,20 +3020,19 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx512_u32(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  // Means of whole vectors of bytes, two taps to an addition.
-  for (; state.shifts && last >= 32 && input_increment == 0; input_offset += input_pixel_stride) {
-    for (ptrdiff_t c = 0, step = (channels - 1) % sizeof(vec) + 1; c < (ptrdiff_t) channels; c += step, step = sizeof(vec)) {
-      const vec v0 = v_held(v_load_all((const void*) (i0 + input_offset + c), sizeof(vec)));
-      const vec v1 = v_held(v_load_all((const void*) (i1 + input_offset + c), sizeof(vec)));
-      const vec v2 = v_held(v_load_all((const void*) (i2 + input_offset + c), sizeof(vec)));
-      const vec v3 = v_held(v_load_all((const void*) (i3 + input_offset + c), sizeof(vec)));
-      const vec low0 = v_add_pairs_s8(v_mix_low_8(v0, v1));
-      const vec low1 = v_add_pairs_s8(v_mix_low_8(v2, v3));
-      const vec low = s8_sum_shifted(&state, s8_sum_fold(low0, low1));
-      const vec high0 = v_add_pairs_s8(v_mix_high_8(v0, v1));
-      const vec high1 = v_add_pairs_s8(v_mix_high_8(v2, v3));
-      const vec high = s8_sum_shifted(&state, s8_sum_fold(high0, high1));
-      v_store_all((char*) output + c, v_unmix_16(low, high), sizeof(vec));
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s8_sum_is_mean_of(&state, params, 4) && last >= 32 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x80); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 64 + 1; c < (ptrdiff_t) channels; c += step, step = 64) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const int8_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const int8_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
     }
     if (--output_pixels == 0) return;
     output = (char*) output + output_increment;
@@ -3824,6 +3904,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_sum_fold(result, v_upper_half(result));
         s8_sum_store(&state, output, out, result, room);
       }
     }
@@ -3856,6 +3937,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx512_u32(
         }
         vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_sum_fold(result, v_upper_half(result));
         s8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -4219,6 +4301,15 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec u16_sum_pack_pairs(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
+INLINE vec u16_sum_pack_halves(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
@@ -4236,6 +4327,31 @@ INLINE void u16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = u16_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = u16_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = u16_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = u16_sum_fold(sums[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u16_sum_fold(sums[j], u16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void u16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -4243,22 +4359,32 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        u16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 16));
-          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4455,13 +4581,13 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(u16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_sum_fold_pairs(u16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u16_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = u16_sum_pack_pairs(u16_sum_pack_pairs(u16_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_sum_pack_pairs(u16_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u16_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -4493,9 +4619,9 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 16));
           acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
+        pending[i] = u16_sum_pack_pairs(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
       }
-      u16_sum_store(&state, output, y, u16_sum_fold_pairs(u16_sum_fold_pairs(pending[0], pending[1]), u16_sum_fold_pairs(pending[2], pending[3])), 16);
+      u16_sum_store(&state, output, y, u16_sum_pack_halves(u16_sum_pack_pairs(pending[0], pending[1]), u16_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4728,6 +4854,19 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__avx512_u16(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u16_sum_is_mean_of(&state, params, 2) && last >= 16 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < (ptrdiff_t) channels; c += step, step = 32) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u16(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     if (last < 0) {
       const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
@@ -4823,6 +4962,23 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx512_u16(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u16_sum_is_mean_of(&state, params, 4) && last >= 16 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < (ptrdiff_t) channels; c += step, step = 32) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     if (last < 0) {
       const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
@@ -5696,6 +5852,7 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_sum_fold(result, v_upper_half(result));
         u16_sum_store(&state, output, out, result, room);
       }
     }
@@ -5728,6 +5885,7 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_sum_fold(result, v_upper_half(result));
         u16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -6082,6 +6240,15 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec s16_sum_pack_pairs(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
+INLINE vec s16_sum_pack_halves(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
@@ -6099,6 +6266,31 @@ INLINE void s16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int16_t* const p0 = (const int16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int16_t* const p1 = (const int16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int16_t* const p2 = (const int16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int16_t* const p3 = (const int16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = s16_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = s16_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = s16_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = s16_sum_fold(sums[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s16_sum_fold(sums[j], s16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void s16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -6106,22 +6298,32 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        s16_sum_tap_streams(input, input_offset + c * sizeof(int16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 16));
-          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6318,13 +6520,13 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(s16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_sum_fold_pairs(s16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s16_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = s16_sum_pack_pairs(s16_sum_pack_pairs(s16_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_sum_pack_pairs(s16_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s16_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -6356,9 +6558,9 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 16));
           acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
+        pending[i] = s16_sum_pack_pairs(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
       }
-      s16_sum_store(&state, output, y, s16_sum_fold_pairs(s16_sum_fold_pairs(pending[0], pending[1]), s16_sum_fold_pairs(pending[2], pending[3])), 16);
+      s16_sum_store(&state, output, y, s16_sum_pack_halves(s16_sum_pack_pairs(pending[0], pending[1]), s16_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -6591,6 +6793,19 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__avx512_u16(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s16_sum_is_mean_of(&state, params, 2) && last >= 16 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x8000); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < (ptrdiff_t) channels; c += step, step = 32) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u16(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     if (last < 0) {
       const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
@@ -6686,6 +6901,23 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx512_u16(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s16_sum_is_mean_of(&state, params, 4) && last >= 16 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x8000); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < (ptrdiff_t) channels; c += step, step = 32) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const int16_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const int16_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     if (last < 0) {
       const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
@@ -7559,6 +7791,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_sum_fold(result, v_upper_half(result));
         s16_sum_store(&state, output, out, result, room);
       }
     }
@@ -7591,6 +7824,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_sum_fold(result, v_upper_half(result));
         s16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -7945,6 +8179,15 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f16_sum_pack_pairs(vec a, vec b) { return f16_sum_fold_pairs(a, b); }
+INLINE vec f16_sum_pack_halves(vec a, vec b) { return f16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
@@ -7962,6 +8205,31 @@ INLINE void f16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = f16_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = f16_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = f16_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = f16_sum_fold(sums[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f16_sum_fold(sums[j], f16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -7969,22 +8237,32 @@ OUT_OF_LINE void f16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        f16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p + at[0], 16));
-          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8181,13 +8459,13 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(f16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_sum_fold_pairs(f16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f16_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f16_sum_pack_pairs(f16_sum_pack_pairs(f16_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_sum_pack_pairs(f16_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -8219,9 +8497,9 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + 2 * step, 16));
           acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(acc0, acc1), f16_sum_fold_pairs(acc2, acc3));
+        pending[i] = f16_sum_pack_pairs(f16_sum_pack_pairs(acc0, acc1), f16_sum_pack_pairs(acc2, acc3));
       }
-      f16_sum_store(&state, output, y, f16_sum_fold_pairs(f16_sum_fold_pairs(pending[0], pending[1]), f16_sum_fold_pairs(pending[2], pending[3])), 16);
+      f16_sum_store(&state, output, y, f16_sum_pack_halves(f16_sum_pack_pairs(pending[0], pending[1]), f16_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9422,6 +9700,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_sum_fold(result, v_upper_half(result));
         f16_sum_store(&state, output, out, result, room);
       }
     }
@@ -9454,6 +9733,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_sum_fold(result, v_upper_half(result));
         f16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9979,17 +10259,18 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
@@ -9997,26 +10278,31 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
     }
   }
@@ -10041,10 +10327,10 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
@@ -10071,7 +10357,6 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
             f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -10132,8 +10417,7 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -10141,10 +10425,12 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10162,26 +10448,41 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
     }
   }
@@ -10209,10 +10510,10 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10249,7 +10550,6 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
             f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -10335,6 +10635,15 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec bf16_sum_pack_pairs(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
+INLINE vec bf16_sum_pack_halves(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
@@ -10352,6 +10661,31 @@ INLINE void bf16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void bf16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = bf16_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = bf16_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = bf16_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = bf16_sum_fold(sums[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16_sum_fold(sums[j], bf16_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -10359,22 +10693,32 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        bf16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 16));
-          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10571,13 +10915,13 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(bf16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_sum_fold_pairs(bf16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return bf16_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = bf16_sum_pack_pairs(bf16_sum_pack_pairs(bf16_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_sum_pack_pairs(bf16_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -10609,9 +10953,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 16));
           acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
+        pending[i] = bf16_sum_pack_pairs(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
       }
-      bf16_sum_store(&state, output, y, bf16_sum_fold_pairs(bf16_sum_fold_pairs(pending[0], pending[1]), bf16_sum_fold_pairs(pending[2], pending[3])), 16);
+      bf16_sum_store(&state, output, y, bf16_sum_pack_halves(bf16_sum_pack_pairs(pending[0], pending[1]), bf16_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -11812,6 +12156,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_sum_fold(result, v_upper_half(result));
         bf16_sum_store(&state, output, out, result, room);
       }
     }
@@ -11844,6 +12189,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_sum_fold(result, v_upper_half(result));
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -12369,17 +12715,18 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
@@ -12387,26 +12734,31 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
     }
   }
@@ -12431,10 +12783,10 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
@@ -12461,7 +12813,6 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
             bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -12522,8 +12873,7 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -12531,10 +12881,12 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12552,26 +12904,41 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+        vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 32));
+        vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 32));
+        vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 32));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
     }
   }
@@ -12599,10 +12966,10 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12639,7 +13006,6 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
             bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -12725,6 +13091,15 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f32_sum_pack_pairs(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
+INLINE vec f32_sum_pack_halves(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
@@ -12738,6 +13113,31 @@ INLINE void f32_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = f32_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = f32_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = f32_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = f32_sum_fold(sums[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32_sum_fold(sums[j], f32_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f32_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -12745,22 +13145,32 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        f32_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 16));
-          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -12963,13 +13373,13 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(f32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_sum_fold_pairs(f32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f32_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f32_sum_pack_pairs(f32_sum_pack_pairs(f32_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_sum_pack_pairs(f32_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -13001,9 +13411,9 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 16));
           acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
+        pending[i] = f32_sum_pack_pairs(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
       }
-      f32_sum_store(&state, output, y, f32_sum_fold_pairs(f32_sum_fold_pairs(pending[0], pending[1]), f32_sum_fold_pairs(pending[2], pending[3])), 16);
+      f32_sum_store(&state, output, y, f32_sum_pack_halves(f32_sum_pack_pairs(pending[0], pending[1]), f32_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -14216,6 +14626,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_sum_fold(result, v_upper_half(result));
         f32_sum_store(&state, output, out, result, room);
       }
     }
@@ -14248,6 +14659,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx512_u16(
         }
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_sum_fold(result, v_upper_half(result));
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -15117,17 +15529,18 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   for (; planes > 0; planes--, plane++) {
     const ptrdiff_t first = plane * a->planes.input + rows->input[0] + (part->first + a->across.before) / 2;
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
@@ -15135,26 +15548,31 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
     }
   }
@@ -15179,10 +15597,10 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 64));
@@ -15209,7 +15627,6 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
             f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -15270,8 +15687,7 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   void* const output = io->output;
   const ptrdiff_t last = (part->cells - 1) / 32 * 16, tail = part->cells - 2 * last;
-  // A row's last strip goes first, so that it may spill into cells that are yet to be written.
-  const ptrdiff_t spill = output_stride == part->cells ? output_stride : 0;
+  const ptrdiff_t spill = 0;
   // After odd padding, it is the next window that holds cell 1 too, and that is the odd one.
   const ptrdiff_t side = a->across.before & 1 ? 1 : -1, up = rows->input[1] - rows->input[0];
   for (; planes > 0; planes--, plane++) {
@@ -15279,10 +15695,12 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 16;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15300,26 +15718,41 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
-          }
-        } else {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
-          }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
-        if (next == last) break;
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+        vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 64));
+        vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 64));
+        vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 64));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
+          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
+          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+        }
       }
     }
   }
@@ -15347,10 +15780,10 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 16) {
-        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 16;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 16, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15387,7 +15820,6 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
             f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -15473,10 +15905,39 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
+INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
+
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
   v_store((double*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f64_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = f64_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = f64_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = f64_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = f64_sum_fold(sums[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64_sum_fold(sums[j], f64_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -15486,22 +15947,32 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        f64_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 8));
-          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -15704,13 +16175,13 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f64_sum_fold_pairs(f64_sum_fold_pairs(f64_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_sum_fold_pairs(f64_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f64_sum_pack_halves(f64_sum_pack_pairs(f64_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_sum_pack_pairs(f64_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
@@ -15742,9 +16213,9 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + 2 * step, 8));
           acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f64_sum_fold_pairs(f64_sum_fold_pairs(acc0, acc1), f64_sum_fold_pairs(acc2, acc3));
+        pending[i] = f64_sum_pack_pairs(f64_sum_pack_pairs(acc0, acc1), f64_sum_pack_pairs(acc2, acc3));
       }
-      f64_sum_store(&state, output, y, f64_sum_fold_pairs(pending[0], pending[1]), 8);
+      f64_sum_store(&state, output, y, f64_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -16827,6 +17298,7 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_sum_fold(result, v_upper_half(result));
         f64_sum_store(&state, output, out, result, room);
       }
     }
@@ -16859,6 +17331,7 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_sum_fold(result, v_upper_half(result));
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -17307,8 +17780,37 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(u32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec u32_sum_pack_pairs(vec a, vec b) { return u32_sum_fold_pairs(a, b); }
+INLINE vec u32_sum_pack_halves(vec a, vec b) { return u32_sum_fold_pairs(a, b); }
+
 INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint32_t* const p0 = (const uint32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint32_t* const p1 = (const uint32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint32_t* const p2 = (const uint32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint32_t* const p3 = (const uint32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = u32_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = u32_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = u32_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = u32_sum_fold(sums[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u32_sum_fold(sums[j], u32_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -17318,22 +17820,32 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        u32_sum_tap_streams(input, input_offset + c * sizeof(uint32_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 8));
-          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17530,13 +18042,13 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = u32_sum_fold_pairs(u32_sum_fold_pairs(u32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u32_sum_fold_pairs(u32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = u32_sum_pack_halves(u32_sum_pack_pairs(u32_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u32_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u32_sum_pack_pairs(u32_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u32_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
@@ -17568,9 +18080,9 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + 2 * step, 8));
           acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = u32_sum_fold_pairs(u32_sum_fold_pairs(acc0, acc1), u32_sum_fold_pairs(acc2, acc3));
+        pending[i] = u32_sum_pack_pairs(u32_sum_pack_pairs(acc0, acc1), u32_sum_pack_pairs(acc2, acc3));
       }
-      u32_sum_store(&state, output, y, u32_sum_fold_pairs(pending[0], pending[1]), 8);
+      u32_sum_store(&state, output, y, u32_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -17848,6 +18360,7 @@ void simdpool_u32_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u32_sum_fold(result, v_upper_half(result));
         u32_sum_store(&state, output, out, result, room);
       }
     }
@@ -17880,6 +18393,7 @@ void simdpool_u32_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u32_sum_fold(result, v_upper_half(result));
         u32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -17921,8 +18435,37 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s32_sum_pack_pairs(vec a, vec b) { return s32_sum_fold_pairs(a, b); }
+INLINE vec s32_sum_pack_halves(vec a, vec b) { return s32_sum_fold_pairs(a, b); }
+
 INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int32_t* const p0 = (const int32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int32_t* const p1 = (const int32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int32_t* const p2 = (const int32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int32_t* const p3 = (const int32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = s32_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = s32_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = s32_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = s32_sum_fold(sums[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s32_sum_fold(sums[j], s32_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -17932,22 +18475,32 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        s32_sum_tap_streams(input, input_offset + c * sizeof(int32_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 8));
-          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18144,13 +18697,13 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s32_sum_fold_pairs(s32_sum_fold_pairs(s32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s32_sum_fold_pairs(s32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s32_sum_pack_halves(s32_sum_pack_pairs(s32_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s32_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s32_sum_pack_pairs(s32_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s32_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
@@ -18182,9 +18735,9 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + 2 * step, 8));
           acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s32_sum_fold_pairs(s32_sum_fold_pairs(acc0, acc1), s32_sum_fold_pairs(acc2, acc3));
+        pending[i] = s32_sum_pack_pairs(s32_sum_pack_pairs(acc0, acc1), s32_sum_pack_pairs(acc2, acc3));
       }
-      s32_sum_store(&state, output, y, s32_sum_fold_pairs(pending[0], pending[1]), 8);
+      s32_sum_store(&state, output, y, s32_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -18462,6 +19015,7 @@ void simdpool_s32_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s32_sum_fold(result, v_upper_half(result));
         s32_sum_store(&state, output, out, result, room);
       }
     }
@@ -18494,6 +19048,7 @@ void simdpool_s32_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s32_sum_fold(result, v_upper_half(result));
         s32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -18535,8 +19090,37 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s64_sum_pack_pairs(vec a, vec b) { return s64_sum_fold_pairs(a, b); }
+INLINE vec s64_sum_pack_halves(vec a, vec b) { return s64_sum_fold_pairs(a, b); }
+
 INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s64_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = s64_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = s64_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = s64_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = s64_sum_fold(sums[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64_sum_fold(sums[j], s64_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -18546,22 +19130,32 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        s64_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 8));
-          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18764,13 +19358,13 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s64_sum_fold_pairs(s64_sum_fold_pairs(s64_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s64_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s64_sum_fold_pairs(s64_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s64_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s64_sum_pack_halves(s64_sum_pack_pairs(s64_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s64_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s64_sum_pack_pairs(s64_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s64_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
@@ -18802,9 +19396,9 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + 2 * step, 8));
           acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s64_sum_fold_pairs(s64_sum_fold_pairs(acc0, acc1), s64_sum_fold_pairs(acc2, acc3));
+        pending[i] = s64_sum_pack_pairs(s64_sum_pack_pairs(acc0, acc1), s64_sum_pack_pairs(acc2, acc3));
       }
-      s64_sum_store(&state, output, y, s64_sum_fold_pairs(pending[0], pending[1]), 8);
+      s64_sum_store(&state, output, y, s64_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -19090,6 +19684,7 @@ void simdpool_s64_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64_sum_fold(result, v_upper_half(result));
         s64_sum_store(&state, output, out, result, room);
       }
     }
@@ -19122,6 +19717,7 @@ void simdpool_s64_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64_sum_fold(result, v_upper_half(result));
         s64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -19459,8 +20055,37 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32wide_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f32wide_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f32wide_sum_pack_pairs(vec a, vec b) { return f32wide_sum_fold_pairs(a, b); }
+INLINE vec f32wide_sum_pack_halves(vec a, vec b) { return f32wide_sum_fold_pairs(a, b); }
+
 INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32wide_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32wide_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = f32wide_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = f32wide_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = f32wide_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -19470,22 +20095,32 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        f32wide_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32wide_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 8));
-          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19656,8 +20291,37 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64half_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64half_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s64half_sum_pack_pairs(vec a, vec b) { return s64half_sum_fold_pairs(a, b); }
+INLINE vec s64half_sum_pack_halves(vec a, vec b) { return s64half_sum_fold_pairs(a, b); }
+
 INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s64half_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = s64half_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = s64half_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = s64half_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = s64half_sum_fold(sums[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64half_sum_fold(sums[j], s64half_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -19667,22 +20331,32 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        s64half_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 8));
-          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19885,13 +20559,13 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s64half_sum_fold_pairs(s64half_sum_fold_pairs(s64half_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s64half_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s64half_sum_fold_pairs(s64half_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s64half_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s64half_sum_pack_halves(s64half_sum_pack_pairs(s64half_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s64half_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s64half_sum_pack_pairs(s64half_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s64half_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s64half_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
@@ -19923,9 +20597,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + 2 * step, 8));
           acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s64half_sum_fold_pairs(s64half_sum_fold_pairs(acc0, acc1), s64half_sum_fold_pairs(acc2, acc3));
+        pending[i] = s64half_sum_pack_pairs(s64half_sum_pack_pairs(acc0, acc1), s64half_sum_pack_pairs(acc2, acc3));
       }
-      s64half_sum_store(&state, output, y, s64half_sum_fold_pairs(pending[0], pending[1]), 8);
+      s64half_sum_store(&state, output, y, s64half_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -20211,6 +20885,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64half_sum_fold(result, v_upper_half(result));
         s64half_sum_store(&state, output, out, result, room);
       }
     }
@@ -20243,6 +20918,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__avx512_u8(
         }
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64half_sum_fold(result, v_upper_half(result));
         s64half_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -20292,6 +20968,10 @@ OUT_OF_LINE vec f16nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f16nan_sum_pack_pairs(vec a, vec b) { return f16nan_sum_fold_pairs(a, b); }
+INLINE vec f16nan_sum_pack_halves(vec a, vec b) { return f16nan_sum_fold_pairs(a, b); }
+
 INLINE void f16nan_sum_store(const struct f16nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 64);
 }
@@ -20303,6 +20983,31 @@ INLINE void f16nan_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f16nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16nan_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = f16nan_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = f16nan_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = f16nan_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = f16nan_sum_fold(sums[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f16nan_sum_fold(sums[j], f16nan_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -20310,22 +21015,32 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        f16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p + at[0], 16));
-          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20522,13 +21237,13 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16nan_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f16nan_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f16nan_sum_pack_pairs(f16nan_sum_pack_pairs(f16nan_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16nan_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16nan_sum_pack_pairs(f16nan_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16nan_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16nan_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -20560,9 +21275,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + 2 * step, 16));
           acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(acc0, acc1), f16nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = f16nan_sum_pack_pairs(f16nan_sum_pack_pairs(acc0, acc1), f16nan_sum_pack_pairs(acc2, acc3));
       }
-      f16nan_sum_store(&state, output, y, f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(pending[0], pending[1]), f16nan_sum_fold_pairs(pending[2], pending[3])), 16);
+      f16nan_sum_store(&state, output, y, f16nan_sum_pack_halves(f16nan_sum_pack_pairs(pending[0], pending[1]), f16nan_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -20972,6 +21687,10 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec bf16nan_sum_pack_pairs(vec a, vec b) { return bf16nan_sum_fold_pairs(a, b); }
+INLINE vec bf16nan_sum_pack_halves(vec a, vec b) { return bf16nan_sum_fold_pairs(a, b); }
+
 INLINE void bf16nan_sum_store(const struct bf16nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 64);
 }
@@ -20983,6 +21702,31 @@ INLINE void bf16nan_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void bf16nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = bf16nan_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = bf16nan_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = bf16nan_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -20990,22 +21734,32 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        bf16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 16));
-          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -21202,13 +21956,13 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return bf16nan_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = bf16nan_sum_pack_pairs(bf16nan_sum_pack_pairs(bf16nan_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16nan_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16nan_sum_pack_pairs(bf16nan_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16nan_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16nan_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -21240,9 +21994,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 16));
           acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = bf16nan_sum_pack_pairs(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
       }
-      bf16nan_sum_store(&state, output, y, bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(pending[0], pending[1]), bf16nan_sum_fold_pairs(pending[2], pending[3])), 16);
+      bf16nan_sum_store(&state, output, y, bf16nan_sum_pack_halves(bf16nan_sum_pack_pairs(pending[0], pending[1]), bf16nan_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -21652,6 +22406,10 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec f32nan_sum_pack_pairs(vec a, vec b) { return f32nan_sum_fold_pairs(a, b); }
+INLINE vec f32nan_sum_pack_halves(vec a, vec b) { return f32nan_sum_fold_pairs(a, b); }
+
 INLINE void f32nan_sum_store(const struct f32nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 64);
 }
@@ -21663,6 +22421,31 @@ INLINE void f32nan_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p0 + j * 16, 16);
+      const vec v1 = f32nan_sum_load(&state, p1 + j * 16, 16);
+      const vec v2 = f32nan_sum_load(&state, p2 + j * 16, 16);
+      const vec v3 = f32nan_sum_load(&state, p3 + j * 16, 16);
+      sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_load(&state, p + j * 16, 16));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -21670,22 +22453,32 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 32) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 128) {
+        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
+        f32nan_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, c + j * 16, sums[j], 16);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 16)) {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 16));
-          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 16));
-        } else {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 16)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 16));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 16));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 16);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -21888,13 +22681,13 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f32nan_sum_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32nan_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32nan_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32nan_sum_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
@@ -21926,9 +22719,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 16));
           acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 16));
         }
-        pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
       }
-      f32nan_sum_store(&state, output, y, f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(pending[0], pending[1]), f32nan_sum_fold_pairs(pending[2], pending[3])), 16);
+      f32nan_sum_store(&state, output, y, f32nan_sum_pack_halves(f32nan_sum_pack_pairs(pending[0], pending[1]), f32nan_sum_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -22350,8 +23143,37 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64nan_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64nan_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f64nan_sum_pack_pairs(vec a, vec b) { return f64nan_sum_fold_pairs(a, b); }
+INLINE vec f64nan_sum_pack_halves(vec a, vec b) { return f64nan_sum_fold_pairs(a, b); }
+
 INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 64);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f64nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = f64nan_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = f64nan_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = f64nan_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_load(&state, p + j * 8, 8));
+  }
 }
 
 // Any number of taps and channels.
@@ -22361,22 +23183,32 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        f64nan_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 8));
-          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -22579,13 +23411,13 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f64nan_sum_pack_halves(f64nan_sum_pack_pairs(f64nan_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64nan_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64nan_sum_pack_pairs(f64nan_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64nan_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
@@ -22617,9 +23449,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
           acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + 2 * step, 8));
           acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(acc0, acc1), f64nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = f64nan_sum_pack_pairs(f64nan_sum_pack_pairs(acc0, acc1), f64nan_sum_pack_pairs(acc2, acc3));
       }
-      f64nan_sum_store(&state, output, y, f64nan_sum_fold_pairs(pending[0], pending[1]), 8);
+      f64nan_sum_store(&state, output, y, f64nan_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.

@@ -46,6 +46,10 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 64 vectors into a lane each.
+INLINE vec u8_max_pack_pairs(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+INLINE vec u8_max_pack_halves(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+
 INLINE void u8_max_store(const struct u8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, u8_max_encode(state, v), count * 1, 64);
 }
@@ -501,6 +505,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_max_fold(result, v_upper_half(result));
         u8_max_store(&state, output, out, result, room);
       }
     }
@@ -533,6 +538,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_max_fold(result, v_upper_half(result));
         u8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1466,6 +1472,10 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 64 vectors into a lane each.
+INLINE vec s8_max_pack_pairs(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+INLINE vec s8_max_pack_halves(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+
 INLINE void s8_max_store(const struct s8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int8_t*) output + offset, s8_max_encode(state, v), count * 1, 64);
 }
@@ -1921,6 +1931,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_max_fold(result, v_upper_half(result));
         s8_max_store(&state, output, out, result, room);
       }
     }
@@ -1953,6 +1964,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_max_fold(result, v_upper_half(result));
         s8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -2888,6 +2900,10 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 64 vectors into a lane each.
+INLINE vec x8_max_pack_pairs(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+INLINE vec x8_max_pack_halves(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+
 INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 64);
 }
@@ -3343,6 +3359,7 @@ void simdpool_x8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x8_max_fold(result, v_upper_half(result));
         x8_max_store(&state, output, out, result, room);
       }
     }
@@ -3375,6 +3392,7 @@ void simdpool_x8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x8_max_fold(result, v_upper_half(result));
         x8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }

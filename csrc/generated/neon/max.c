@@ -46,6 +46,10 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec u8_max_pack_pairs(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+INLINE vec u8_max_pack_halves(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+
 INLINE void u8_max_store(const struct u8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, u8_max_encode(state, v), count * 1, 16);
 }
@@ -256,13 +260,13 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u8_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
@@ -294,9 +298,9 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 16));
           acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = u8_max_fold_pairs(u8_max_fold_pairs(acc0, acc1), u8_max_fold_pairs(acc2, acc3));
+        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
       }
-      u8_max_store(&state, output, y, u8_max_fold_pairs(u8_max_fold_pairs(pending[0], pending[1]), u8_max_fold_pairs(pending[2], pending[3])), 16);
+      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1325,6 +1329,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather__neon_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_max_fold(result, v_upper_half(result));
         u8_max_store(&state, output, out, result, room);
       }
     }
@@ -1357,6 +1362,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather__neon_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_max_fold(result, v_upper_half(result));
         u8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -2022,6 +2028,10 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec s8_max_pack_pairs(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+INLINE vec s8_max_pack_halves(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+
 INLINE void s8_max_store(const struct s8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int8_t*) output + offset, s8_max_encode(state, v), count * 1, 16);
 }
@@ -2232,13 +2242,13 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s8_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
@@ -2270,9 +2280,9 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 16));
           acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = s8_max_fold_pairs(s8_max_fold_pairs(acc0, acc1), s8_max_fold_pairs(acc2, acc3));
+        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
       }
-      s8_max_store(&state, output, y, s8_max_fold_pairs(s8_max_fold_pairs(pending[0], pending[1]), s8_max_fold_pairs(pending[2], pending[3])), 16);
+      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3301,6 +3311,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather__neon_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_max_fold(result, v_upper_half(result));
         s8_max_store(&state, output, out, result, room);
       }
     }
@@ -3333,6 +3344,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather__neon_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_max_fold(result, v_upper_half(result));
         s8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3998,6 +4010,10 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_max_fold_pairs(vec a, vec b) { return v_in_order_16(u16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec u16_max_pack_pairs(vec a, vec b) { return u16_max_fold_pairs(a, b); }
+INLINE vec u16_max_pack_halves(vec a, vec b) { return u16_max_fold_pairs(a, b); }
+
 INLINE void u16_max_store(const struct u16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, u16_max_encode(state, v), count * 2, 16);
 }
@@ -4208,13 +4224,13 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = u16_max_pack_halves(u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
@@ -4246,9 +4262,9 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 8));
           acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = u16_max_fold_pairs(u16_max_fold_pairs(acc0, acc1), u16_max_fold_pairs(acc2, acc3));
+        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
       }
-      u16_max_store(&state, output, y, u16_max_fold_pairs(pending[0], pending[1]), 8);
+      u16_max_store(&state, output, y, u16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -5277,6 +5293,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_max_fold(result, v_upper_half(result));
         u16_max_store(&state, output, out, result, room);
       }
     }
@@ -5309,6 +5326,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_max_fold(result, v_upper_half(result));
         u16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -5974,6 +5992,10 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_max_fold_pairs(vec a, vec b) { return v_in_order_16(s16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s16_max_pack_pairs(vec a, vec b) { return s16_max_fold_pairs(a, b); }
+INLINE vec s16_max_pack_halves(vec a, vec b) { return s16_max_fold_pairs(a, b); }
+
 INLINE void s16_max_store(const struct s16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, s16_max_encode(state, v), count * 2, 16);
 }
@@ -6184,13 +6206,13 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s16_max_pack_halves(s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
@@ -6222,9 +6244,9 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 8));
           acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s16_max_fold_pairs(s16_max_fold_pairs(acc0, acc1), s16_max_fold_pairs(acc2, acc3));
+        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
       }
-      s16_max_store(&state, output, y, s16_max_fold_pairs(pending[0], pending[1]), 8);
+      s16_max_store(&state, output, y, s16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7253,6 +7275,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_max_fold(result, v_upper_half(result));
         s16_max_store(&state, output, out, result, room);
       }
     }
@@ -7285,6 +7308,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_max_fold(result, v_upper_half(result));
         s16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -7969,6 +7993,10 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f16_max_pack_pairs(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+INLINE vec f16_max_pack_halves(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+
 INLINE void f16_max_store(const struct f16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, f16_max_encode(state, v), count * 2, 16);
 }
@@ -8179,13 +8207,13 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f16_max_pack_halves(f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
@@ -8217,9 +8245,9 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
           acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
+        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
       }
-      f16_max_store(&state, output, y, f16_max_fold_pairs(pending[0], pending[1]), 8);
+      f16_max_store(&state, output, y, f16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9248,6 +9276,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out, result, room);
       }
     }
@@ -9280,6 +9309,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9964,6 +9994,10 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_max_fold_pairs(vec a, vec b) { return v_in_order_16(bf16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec bf16_max_pack_pairs(vec a, vec b) { return bf16_max_fold_pairs(a, b); }
+INLINE vec bf16_max_pack_halves(vec a, vec b) { return bf16_max_fold_pairs(a, b); }
+
 INLINE void bf16_max_store(const struct bf16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, bf16_max_encode(state, v), count * 2, 16);
 }
@@ -10174,13 +10208,13 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = bf16_max_pack_halves(bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
@@ -10212,9 +10246,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 8));
           acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(acc0, acc1), bf16_max_fold_pairs(acc2, acc3));
+        pending[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(acc0, acc1), bf16_max_pack_pairs(acc2, acc3));
       }
-      bf16_max_store(&state, output, y, bf16_max_fold_pairs(pending[0], pending[1]), 8);
+      bf16_max_store(&state, output, y, bf16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -11243,6 +11277,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
         bf16_max_store(&state, output, out, result, room);
       }
     }
@@ -11275,6 +11310,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
         bf16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -11940,6 +11976,10 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_max_fold_pairs(vec a, vec b) { return v_in_order_32(f32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_max_pack_pairs(vec a, vec b) { return f32_max_fold_pairs(a, b); }
+INLINE vec f32_max_pack_halves(vec a, vec b) { return f32_max_fold_pairs(a, b); }
+
 INLINE void f32_max_store(const struct f32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_max_encode(state, v), count * 4, 16);
 }
@@ -12149,10 +12189,10 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
@@ -12184,7 +12224,7 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 4));
           acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_max_fold_pairs(f32_max_fold_pairs(acc0, acc1), f32_max_fold_pairs(acc2, acc3));
+        pending[i] = f32_max_pack_halves(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
       }
       f32_max_store(&state, output, y, pending[0], 4);
     }
@@ -12860,6 +12900,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_max_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_max_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = f32_max_load(&state, p + 0 + 1, 4);
+          const vec v02 = f32_max_load(&state, p + 0 + 2, 4);
+          const vec row0 = f32_max_fold(v00, f32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 0, f32_max_fold(two0, row0), 4);
+          two0 = f32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_max_load(&state, p + final + 0, 4);
+          const vec v11 = f32_max_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, f32_max_load(&state, p + final + 2, 4), identity);
+          const vec row1 = f32_max_fold(v10, f32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + final, f32_max_fold(two1, row1), 4);
+          two1 = f32_max_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_max_store(&state, output, out + 0, two0, 4), two0 = one0;
+          f32_max_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_max_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = f32_max_load(&state, p + 0 + 1, 4);
+          const vec v02 = f32_max_load(&state, p + 0 + 2, 4);
+          const vec row0 = f32_max_fold(v00, f32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 0, f32_max_fold(two0, row0), 4);
+          two0 = f32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_max_load(&state, p + 4 + 0, 4);
+          const vec v11 = f32_max_load(&state, p + 4 + 1, 4);
+          const vec v12 = f32_max_load(&state, p + 4 + 2, 4);
+          const vec row1 = f32_max_fold(v10, f32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 4, f32_max_fold(two1, row1), 4);
+          two1 = f32_max_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_max_load(&state, p + final + 0, 4);
+          const vec v21 = f32_max_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, f32_max_load(&state, p + final + 2, 4), identity);
+          const vec row2 = f32_max_fold(v20, f32_max_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + final, f32_max_fold(two2, row2), 4);
+          two2 = f32_max_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_max_store(&state, output, out + 0, two0, 4), two0 = one0;
+          f32_max_store(&state, output, out + 4, two1, 4), two1 = one1;
+          f32_max_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -12867,7 +12982,8 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -12890,6 +13006,10 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_max_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -13215,6 +13335,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_max_fold(result, v_upper_half(result));
         f32_max_store(&state, output, out, result, room);
       }
     }
@@ -13247,6 +13368,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_max_fold(result, v_upper_half(result));
         f32_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -13912,6 +14034,10 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_max_fold_pairs(vec a, vec b) { return v_in_order_64(f64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64_max_pack_pairs(vec a, vec b) { return f64_max_fold_pairs(a, b); }
+INLINE vec f64_max_pack_halves(vec a, vec b) { return f64_max_fold_pairs(a, b); }
+
 INLINE void f64_max_store(const struct f64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_max_encode(state, v), count * 8, 16);
 }
@@ -14121,10 +14247,10 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_collapse__neon_u2(
@@ -15143,6 +15269,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_max_fold(result, v_upper_half(result));
         f64_max_store(&state, output, out, result, room);
       }
     }
@@ -15175,6 +15302,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_max_fold(result, v_upper_half(result));
         f64_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -15659,6 +15787,10 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec x8_max_pack_pairs(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+INLINE vec x8_max_pack_halves(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+
 INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 16);
 }
@@ -15869,13 +16001,13 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return x8_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x8_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
@@ -15907,9 +16039,9 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 16));
           acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
+        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
       }
-      x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), 16);
+      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -16938,6 +17070,7 @@ void simdpool_x8_maxpool_minmax_ukernel_gather__neon_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x8_max_fold(result, v_upper_half(result));
         x8_max_store(&state, output, out, result, room);
       }
     }
@@ -16970,6 +17103,7 @@ void simdpool_x8_maxpool_minmax_ukernel_gather__neon_u16(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x8_max_fold(result, v_upper_half(result));
         x8_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -17637,6 +17771,10 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec x16_max_pack_pairs(vec a, vec b) { return x16_max_fold_pairs(a, b); }
+INLINE vec x16_max_pack_halves(vec a, vec b) { return x16_max_fold_pairs(a, b); }
+
 INLINE void x16_max_store(const struct x16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, x16_max_encode(state, v), count * 2, 16);
 }
@@ -17847,13 +17985,13 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = x16_max_pack_halves(x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
@@ -17885,9 +18023,9 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 8));
           acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
+        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
       }
-      x16_max_store(&state, output, y, x16_max_fold_pairs(pending[0], pending[1]), 8);
+      x16_max_store(&state, output, y, x16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -18916,6 +19054,7 @@ void simdpool_x16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x16_max_fold(result, v_upper_half(result));
         x16_max_store(&state, output, out, result, room);
       }
     }
@@ -18948,6 +19087,7 @@ void simdpool_x16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x16_max_fold(result, v_upper_half(result));
         x16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -19637,6 +19777,10 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k16_max_fold_pairs(vec a, vec b) { return v_in_order_16(k16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec k16_max_pack_pairs(vec a, vec b) { return k16_max_fold_pairs(a, b); }
+INLINE vec k16_max_pack_halves(vec a, vec b) { return k16_max_fold_pairs(a, b); }
+
 INLINE void k16_max_store(const struct k16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, k16_max_encode(state, v), count * 2, 16);
 }
@@ -19847,13 +19991,13 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = k16_max_pack_halves(k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
@@ -19885,9 +20029,9 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 8));
           acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = k16_max_fold_pairs(k16_max_fold_pairs(acc0, acc1), k16_max_fold_pairs(acc2, acc3));
+        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
       }
-      k16_max_store(&state, output, y, k16_max_fold_pairs(pending[0], pending[1]), 8);
+      k16_max_store(&state, output, y, k16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -20916,6 +21060,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k16_max_fold(result, v_upper_half(result));
         k16_max_store(&state, output, out, result, room);
       }
     }
@@ -20948,6 +21093,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k16_max_fold(result, v_upper_half(result));
         k16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -21637,6 +21783,10 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k32_max_fold_pairs(vec a, vec b) { return v_in_order_32(k32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec k32_max_pack_pairs(vec a, vec b) { return k32_max_fold_pairs(a, b); }
+INLINE vec k32_max_pack_halves(vec a, vec b) { return k32_max_fold_pairs(a, b); }
+
 INLINE void k32_max_store(const struct k32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, k32_max_encode(state, v), count * 4, 16);
 }
@@ -21846,10 +21996,10 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
@@ -21881,7 +22031,7 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 4));
           acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 4));
         }
-        pending[i] = k32_max_fold_pairs(k32_max_fold_pairs(acc0, acc1), k32_max_fold_pairs(acc2, acc3));
+        pending[i] = k32_max_pack_halves(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
       }
       k32_max_store(&state, output, y, pending[0], 4);
     }
@@ -22557,6 +22707,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void k32_max_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct k32_max state = k32_max_prepare(params);
+  const vec identity = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const int32_t* p = (const int32_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int32_t*) output + out);
+          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = k32_max_load(&state, p + 0 + 1, 4);
+          const vec v02 = k32_max_load(&state, p + 0 + 2, 4);
+          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 4);
+          two0 = k32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = k32_max_load(&state, p + final + 0, 4);
+          const vec v11 = k32_max_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 4), identity);
+          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two1, row1), 4);
+          two1 = k32_max_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          k32_max_store(&state, output, out + 0, two0, 4), two0 = one0;
+          k32_max_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int32_t*) output + out);
+          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = k32_max_load(&state, p + 0 + 1, 4);
+          const vec v02 = k32_max_load(&state, p + 0 + 2, 4);
+          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 4);
+          two0 = k32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = k32_max_load(&state, p + 4 + 0, 4);
+          const vec v11 = k32_max_load(&state, p + 4 + 1, 4);
+          const vec v12 = k32_max_load(&state, p + 4 + 2, 4);
+          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 4, k32_max_fold(two1, row1), 4);
+          two1 = k32_max_fold(one1, row1), one1 = row1;
+          const vec v20 = k32_max_load(&state, p + final + 0, 4);
+          const vec v21 = k32_max_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 4), identity);
+          const vec row2 = k32_max_fold(v20, k32_max_fold(v21, v22));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two2, row2), 4);
+          two2 = k32_max_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          k32_max_store(&state, output, out + 0, two0, 4), two0 = one0;
+          k32_max_store(&state, output, out + 4, two1, 4), two1 = one1;
+          k32_max_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -22564,7 +22789,8 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -22587,6 +22813,10 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        k32_max_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -22912,6 +23142,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k32_max_fold(result, v_upper_half(result));
         k32_max_store(&state, output, out, result, room);
       }
     }
@@ -22944,6 +23175,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k32_max_fold(result, v_upper_half(result));
         k32_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -23633,6 +23865,10 @@ OUT_OF_LINE vec k64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k64_max_fold_pairs(vec a, vec b) { return v_in_order_64(k64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec k64_max_pack_pairs(vec a, vec b) { return k64_max_fold_pairs(a, b); }
+INLINE vec k64_max_pack_halves(vec a, vec b) { return k64_max_fold_pairs(a, b); }
+
 INLINE void k64_max_store(const struct k64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, k64_max_encode(state, v), count * 8, 16);
 }
@@ -23842,10 +24078,10 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k64_maxpool_minmax_ukernel_collapse__neon_u2(
@@ -24864,6 +25100,7 @@ void simdpool_k64_maxpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k64_max_fold(result, v_upper_half(result));
         k64_max_store(&state, output, out, result, room);
       }
     }
@@ -24896,6 +25133,7 @@ void simdpool_k64_maxpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = k64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = k64_max_fold(result, v_upper_half(result));
         k64_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }

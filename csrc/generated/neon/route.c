@@ -431,10 +431,12 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_route_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -468,26 +470,57 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f16_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f16_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f16_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f16_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) f16_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) f16_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = f16_route_decode(&state, v_load_all(input + at00, 8));
+        vec index00;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 16)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 2, 16));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 16);
+          seen = v_or(seen, index00);
+        }
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -523,10 +556,10 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f16_route_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_route_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -579,7 +612,6 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
             f16_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1057,10 +1089,12 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_route_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1094,26 +1128,57 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f32_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f32_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f32_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f32_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) f32_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) f32_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const vec cell00 = v_add_32(row0, strip->cell[0]);
+        const vec cell01 = v_add_32(row0, strip->cell[1]);
+        const vec cell10 = v_add_32(row1, strip->cell[0]);
+        const vec cell11 = v_add_32(row1, strip->cell[1]);
+        vec value00 = f32_route_decode(&state, v_load_all(input + at00, 16));
+        vec index00;
+        if (LIKELY(index_bytes == 8)) {
+          const vec low00 = v_held(v_load_all((const int64_t*) indices + at00, 16)), high00 = v_held(v_load_all((const int64_t*) indices + at00 + 2, 16));
+          seen = v_or(seen, v_or(low00, high00));
+          index00 = v_in_order_32(v_even_32(low00, high00));
+        } else {
+          index00 = v_load_all((const int32_t*) indices + at00, 16);
+          seen = v_or(seen, index00);
+        }
+        index00 = v_or(index00, ~has00);  // no cell's
+        vec taken = v_zero();
+        const mask32 takes00_00 = m_equal_32(index00, cell00);
+        vec sum00 = v_and(takes00_00, value00);
+        taken = v_held(v_sub_32(taken, takes00_00));
+        const mask32 takes01_00 = m_equal_32(index00, cell01);
+        vec sum01 = v_and(takes01_00, value00);
+        taken = v_held(v_sub_32(taken, takes01_00));
+        const mask32 takes10_00 = m_equal_32(index00, cell10);
+        vec sum10 = v_and(takes10_00, value00);
+        taken = v_held(v_sub_32(taken, takes10_00));
+        const mask32 takes11_00 = m_equal_32(index00, cell11);
+        vec sum11 = v_and(takes11_00, value00);
+        taken = v_held(v_sub_32(taken, takes11_00));
+        placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);
@@ -1149,10 +1214,10 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
     vec row0 = v_splat_32(rows->has_cell[0] ? io->extra + rows->cell[0] * args->blocks.row_cells : NO_CELL);
     vec row1 = v_splat_32(rows->has_cell[1] ? io->extra + rows->cell[1] * args->blocks.row_cells : NO_CELL);
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f32_route_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_route_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const vec cell00 = v_add_32(row0, strip->cell[0]);
@@ -1205,7 +1270,6 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
             f32_route_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
       indices += input_stride * index_bytes;
       row0 = v_add_32(row0, two_rows), row1 = v_add_32(row1, two_rows);

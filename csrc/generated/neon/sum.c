@@ -60,25 +60,32 @@ INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_al
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec u8_sum_pack_pairs(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
+INLINE vec u8_sum_pack_halves(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
-// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
-INLINE bool u8_sum_is_quarter(const struct u8_sum* state, const struct simdpool_params* params UNUSED) {
-  return state->shifts;
+// Only the lower half of each lane is right.
+INLINE vec u8_sum_rounded_quarter(vec sum) {
+  const vec one = v_splat_16(1), odd = v_and(v_shift_right_16(sum, 2), one);
+  return v_shift_right_16(v_add_16(v_add_16(sum, one), odd), 2);
 }
 
+// The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec u8_sum_quarter(const struct u8_sum* state UNUSED, const uint8_t* a, const uint8_t* b) {
-  const vec sum = v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec))));
-  return u8_sum_shifted(state, sum);
+  return u8_sum_rounded_quarter(v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec)))));
 }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 8);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 8);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -99,6 +106,31 @@ INLINE void u8_sum_flush(double totals[8], vec v) {
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u8_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint8_t* const p0 = (const uint8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint8_t* const p1 = (const uint8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint8_t* const p2 = (const uint8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint8_t* const p3 = (const uint8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = u8_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = u8_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = u8_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = u8_sum_fold(sums[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u8_sum_fold(sums[j], u8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void u8_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -106,22 +138,32 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        u8_sum_tap_streams(input, input_offset + c * sizeof(uint8_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 8));
-          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -310,13 +352,13 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = u8_sum_pack_halves(u8_sum_pack_pairs(u8_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_pack_pairs(u8_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
@@ -354,9 +396,9 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
           acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 8));
           acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
+        pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
       }
-      u8_sum_store(&state, output, y, u8_sum_fold_pairs(pending[0], pending[1]), 8);
+      u8_sum_store(&state, output, y, u8_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -577,6 +619,19 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__neon_u8(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u8_sum_is_mean_of(&state, params, 2) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u8(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -661,6 +716,23 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__neon_u8(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u8_sum_is_mean_of(&state, params, 4) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -1515,6 +1587,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_sum_fold(result, v_upper_half(result));
         u8_sum_store(&state, output, out, result, room);
       }
     }
@@ -1547,6 +1620,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u8_sum_fold(result, v_upper_half(result));
         u8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1561,16 +1635,18 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
-  ptrdiff_t done = 0;
-  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
-    for (ptrdiff_t x = 0; x < run; x += 16) {
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;  // in long rows, to the next pair
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    ptrdiff_t x = 0;
+    do {
       const uint8_t* const p = row + 2 * x;
-      prefetch_after(p), prefetch_after(p + below);
+      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
       const vec first = u8_sum_quarter(&state, p, p + below), second = u8_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
-    }
+    } while ((x += 16) < run);
   }
-  return done;
+  return rows;
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
@@ -1637,7 +1713,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(left == a.rows.count && u8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && u8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -2268,25 +2344,32 @@ INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s8_sum_pack_pairs(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
+INLINE vec s8_sum_pack_halves(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
-// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
-INLINE bool s8_sum_is_quarter(const struct s8_sum* state, const struct simdpool_params* params UNUSED) {
-  return state->shifts;
+// Only the lower half of each lane is right.
+INLINE vec s8_sum_rounded_quarter(vec sum) {
+  const vec one = v_splat_16(1), odd = v_and(v_shift_right_16(sum, 2), one);
+  return v_shift_right_16(v_add_16(v_add_16(sum, one), odd), 2);
 }
 
+// The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec s8_sum_quarter(const struct s8_sum* state UNUSED, const int8_t* a, const int8_t* b) {
-  const vec sum = v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec))));
-  return s8_sum_shifted(state, sum);
+  return s8_sum_rounded_quarter(v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec)))));
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 8);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 8);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -2308,6 +2391,31 @@ INLINE void s8_sum_flush(double totals[8], vec v) {
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s8_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int8_t* const p0 = (const int8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int8_t* const p1 = (const int8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int8_t* const p2 = (const int8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int8_t* const p3 = (const int8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = s8_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = s8_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = s8_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = s8_sum_fold(sums[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s8_sum_fold(sums[j], s8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void s8_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -2315,22 +2423,32 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        s8_sum_tap_streams(input, input_offset + c * sizeof(int8_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 8));
-          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2519,13 +2637,13 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s8_sum_pack_halves(s8_sum_pack_pairs(s8_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_pack_pairs(s8_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
@@ -2563,9 +2681,9 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
           acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 8));
           acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
+        pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
       }
-      s8_sum_store(&state, output, y, s8_sum_fold_pairs(pending[0], pending[1]), 8);
+      s8_sum_store(&state, output, y, s8_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2786,6 +2904,19 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__neon_u8(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s8_sum_is_mean_of(&state, params, 2) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x80); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u8(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -2870,6 +3001,23 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__neon_u8(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s8_sum_is_mean_of(&state, params, 4) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x80); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const int8_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const int8_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -3724,6 +3872,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_sum_fold(result, v_upper_half(result));
         s8_sum_store(&state, output, out, result, room);
       }
     }
@@ -3756,6 +3905,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s8_sum_fold(result, v_upper_half(result));
         s8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3770,16 +3920,18 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
-  ptrdiff_t done = 0;
-  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
-    for (ptrdiff_t x = 0; x < run; x += 16) {
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;  // in long rows, to the next pair
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    ptrdiff_t x = 0;
+    do {
       const int8_t* const p = row + 2 * x;
-      prefetch_after(p), prefetch_after(p + below);
+      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
       const vec first = s8_sum_quarter(&state, p, p + below), second = s8_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
-    }
+    } while ((x += 16) < run);
   }
-  return done;
+  return rows;
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
@@ -3846,7 +3998,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(left == a.rows.count && s8_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && s8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -4141,6 +4293,15 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec u16_sum_pack_pairs(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
+INLINE vec u16_sum_pack_halves(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
@@ -4158,6 +4319,31 @@ INLINE void u16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = u16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = u16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = u16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = u16_sum_fold(sums[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u16_sum_fold(sums[j], u16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void u16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -4165,22 +4351,32 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        u16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 4));
-          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4368,10 +4564,10 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -4403,7 +4599,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 4));
           acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
+        pending[i] = u16_sum_pack_halves(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
       }
       u16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -4632,6 +4828,19 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__neon_u4(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u16_sum_is_mean_of(&state, params, 2) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u16(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -4716,6 +4925,23 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__neon_u4(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u16_sum_is_mean_of(&state, params, 4) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -5250,6 +5476,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void u16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, u16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = u16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = u16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = u16_sum_fold(v00, u16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 0, u16_sum_fold(two0, row0), 4);
+          two0 = u16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = u16_sum_load(&state, p + final + 0, 4);
+          const vec v11 = u16_sum_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, u16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row1 = u16_sum_fold(v10, u16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + final, u16_sum_fold(two1, row1), 4);
+          two1 = u16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          u16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          u16_sum_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, u16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = u16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = u16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = u16_sum_fold(v00, u16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 0, u16_sum_fold(two0, row0), 4);
+          two0 = u16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = u16_sum_load(&state, p + 4 + 0, 4);
+          const vec v11 = u16_sum_load(&state, p + 4 + 1, 4);
+          const vec v12 = u16_sum_load(&state, p + 4 + 2, 4);
+          const vec row1 = u16_sum_fold(v10, u16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 4, u16_sum_fold(two1, row1), 4);
+          two1 = u16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = u16_sum_load(&state, p + final + 0, 4);
+          const vec v21 = u16_sum_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, u16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row2 = u16_sum_fold(v20, u16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + final, u16_sum_fold(two2, row2), 4);
+          two2 = u16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          u16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          u16_sum_store(&state, output, out + 4, two1, 4), two1 = one1;
+          u16_sum_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -5257,7 +5558,8 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -5280,6 +5582,10 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        u16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -5577,6 +5883,7 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_sum_fold(result, v_upper_half(result));
         u16_sum_store(&state, output, out, result, room);
       }
     }
@@ -5609,6 +5916,7 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u16_sum_fold(result, v_upper_half(result));
         u16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -5961,6 +6269,15 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec s16_sum_pack_pairs(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
+INLINE vec s16_sum_pack_halves(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
@@ -5978,6 +6295,31 @@ INLINE void s16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int16_t* const p0 = (const int16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int16_t* const p1 = (const int16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int16_t* const p2 = (const int16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int16_t* const p3 = (const int16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = s16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = s16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = s16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = s16_sum_fold(sums[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s16_sum_fold(sums[j], s16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void s16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -5985,22 +6327,32 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        s16_sum_tap_streams(input, input_offset + c * sizeof(int16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 4));
-          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6188,10 +6540,10 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -6223,7 +6575,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 4));
           acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
+        pending[i] = s16_sum_pack_halves(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
       }
       s16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -6452,6 +6804,19 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__neon_u4(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s16_sum_is_mean_of(&state, params, 2) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x8000); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u16(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -6536,6 +6901,23 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__neon_u4(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s16_sum_is_mean_of(&state, params, 4) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x8000); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const int16_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const int16_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -7070,6 +7452,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void s16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int16_t*) output + out);
+          const vec v00 = v_select_32(has_left, s16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = s16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = s16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = s16_sum_fold(v00, s16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 0, s16_sum_fold(two0, row0), 4);
+          two0 = s16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = s16_sum_load(&state, p + final + 0, 4);
+          const vec v11 = s16_sum_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, s16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row1 = s16_sum_fold(v10, s16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + final, s16_sum_fold(two1, row1), 4);
+          two1 = s16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          s16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          s16_sum_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int16_t*) output + out);
+          const vec v00 = v_select_32(has_left, s16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = s16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = s16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = s16_sum_fold(v00, s16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 0, s16_sum_fold(two0, row0), 4);
+          two0 = s16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = s16_sum_load(&state, p + 4 + 0, 4);
+          const vec v11 = s16_sum_load(&state, p + 4 + 1, 4);
+          const vec v12 = s16_sum_load(&state, p + 4 + 2, 4);
+          const vec row1 = s16_sum_fold(v10, s16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 4, s16_sum_fold(two1, row1), 4);
+          two1 = s16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = s16_sum_load(&state, p + final + 0, 4);
+          const vec v21 = s16_sum_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, s16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row2 = s16_sum_fold(v20, s16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + final, s16_sum_fold(two2, row2), 4);
+          two2 = s16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          s16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          s16_sum_store(&state, output, out + 4, two1, 4), two1 = one1;
+          s16_sum_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -7077,7 +7534,8 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -7100,6 +7558,10 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        s16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -7397,6 +7859,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_sum_fold(result, v_upper_half(result));
         s16_sum_store(&state, output, out, result, room);
       }
     }
@@ -7429,6 +7892,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s16_sum_fold(result, v_upper_half(result));
         s16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -7781,11 +8245,16 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
-// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
-INLINE bool f16_sum_is_quarter(const struct f16_sum* state, const struct simdpool_params* params UNUSED) {
-  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f16_sum_pack_pairs(vec a, vec b) { return f16_sum_fold_pairs(a, b); }
+INLINE vec f16_sum_pack_halves(vec a, vec b) { return f16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = f16_sum_fold(f16_sum_load(state, a, 4), f16_sum_load(state, b, 4));
   const vec high = f16_sum_fold(f16_sum_load(state, a + 4, 4), f16_sum_load(state, b + 4, 4));
@@ -7809,6 +8278,31 @@ INLINE void f16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = f16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = f16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = f16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = f16_sum_fold(sums[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f16_sum_fold(sums[j], f16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -7816,22 +8310,32 @@ OUT_OF_LINE void f16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        f16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p + at[0], 4));
-          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8019,10 +8523,10 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -8054,7 +8558,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + 2 * step, 4));
           acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(acc0, acc1), f16_sum_fold_pairs(acc2, acc3));
+        pending[i] = f16_sum_pack_halves(f16_sum_pack_pairs(acc0, acc1), f16_sum_pack_pairs(acc2, acc3));
       }
       f16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -8901,6 +9405,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const vec identity = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, f16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = f16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = f16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = f16_sum_fold(v00, f16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 0, f16_sum_fold(two0, row0), 4);
+          two0 = f16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f16_sum_load(&state, p + final + 0, 4);
+          const vec v11 = f16_sum_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, f16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row1 = f16_sum_fold(v10, f16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + final, f16_sum_fold(two1, row1), 4);
+          two1 = f16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          f16_sum_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, f16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = f16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = f16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = f16_sum_fold(v00, f16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 0, f16_sum_fold(two0, row0), 4);
+          two0 = f16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f16_sum_load(&state, p + 4 + 0, 4);
+          const vec v11 = f16_sum_load(&state, p + 4 + 1, 4);
+          const vec v12 = f16_sum_load(&state, p + 4 + 2, 4);
+          const vec row1 = f16_sum_fold(v10, f16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 4, f16_sum_fold(two1, row1), 4);
+          two1 = f16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = f16_sum_load(&state, p + final + 0, 4);
+          const vec v21 = f16_sum_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, f16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row2 = f16_sum_fold(v20, f16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + final, f16_sum_fold(two2, row2), 4);
+          two2 = f16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          f16_sum_store(&state, output, out + 4, two1, 4), two1 = one1;
+          f16_sum_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -8908,7 +9487,8 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -8931,6 +9511,10 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -9228,6 +9812,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_sum_fold(result, v_upper_half(result));
         f16_sum_store(&state, output, out, result, room);
       }
     }
@@ -9260,6 +9845,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_sum_fold(result, v_upper_half(result));
         f16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9274,16 +9860,18 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
   const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 4 ? 8 : 0;
-  ptrdiff_t done = 0;
-  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
-    for (ptrdiff_t x = 0; x < run; x += 8) {
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;  // in long rows, to the next pair
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    ptrdiff_t x = 0;
+    do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(p), prefetch_after(p + below);
+      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
       const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 8, p + below + 8);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
-    }
+    } while ((x += 8) < run);
   }
-  return done;
+  return rows;
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
@@ -9342,7 +9930,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(left == a.rows.count && f16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && f16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = f16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -9892,10 +10480,12 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
@@ -9903,26 +10493,31 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
     }
   }
@@ -9947,10 +10542,10 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
@@ -9977,7 +10572,6 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
             f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -10047,10 +10641,12 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10068,26 +10664,41 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
+        vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 8));
+        vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 8));
+        vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
     }
   }
@@ -10115,10 +10726,10 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -10155,7 +10766,6 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
             f16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -10241,11 +10851,16 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
-// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
-INLINE bool bf16_sum_is_quarter(const struct bf16_sum* state, const struct simdpool_params* params UNUSED) {
-  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec bf16_sum_pack_pairs(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
+INLINE vec bf16_sum_pack_halves(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
@@ -10269,6 +10884,31 @@ INLINE void bf16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void bf16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = bf16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = bf16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = bf16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = bf16_sum_fold(sums[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16_sum_fold(sums[j], bf16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -10276,22 +10916,32 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        bf16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 4));
-          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10479,10 +11129,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -10514,7 +11164,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 4));
           acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
+        pending[i] = bf16_sum_pack_halves(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
       }
       bf16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -11361,6 +12011,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void bf16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, bf16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = bf16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = bf16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = bf16_sum_fold(v00, bf16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 0, bf16_sum_fold(two0, row0), 4);
+          two0 = bf16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = bf16_sum_load(&state, p + final + 0, 4);
+          const vec v11 = bf16_sum_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, bf16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row1 = bf16_sum_fold(v10, bf16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + final, bf16_sum_fold(two1, row1), 4);
+          two1 = bf16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          bf16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          bf16_sum_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, bf16_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = bf16_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = bf16_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = bf16_sum_fold(v00, bf16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 0, bf16_sum_fold(two0, row0), 4);
+          two0 = bf16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = bf16_sum_load(&state, p + 4 + 0, 4);
+          const vec v11 = bf16_sum_load(&state, p + 4 + 1, 4);
+          const vec v12 = bf16_sum_load(&state, p + 4 + 2, 4);
+          const vec row1 = bf16_sum_fold(v10, bf16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 4, bf16_sum_fold(two1, row1), 4);
+          two1 = bf16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = bf16_sum_load(&state, p + final + 0, 4);
+          const vec v21 = bf16_sum_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, bf16_sum_load(&state, p + final + 2, 4), identity);
+          const vec row2 = bf16_sum_fold(v20, bf16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + final, bf16_sum_fold(two2, row2), 4);
+          two2 = bf16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          bf16_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          bf16_sum_store(&state, output, out + 4, two1, 4), two1 = one1;
+          bf16_sum_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -11368,7 +12093,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -11391,6 +12117,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        bf16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -11688,6 +12418,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_sum_fold(result, v_upper_half(result));
         bf16_sum_store(&state, output, out, result, room);
       }
     }
@@ -11720,6 +12451,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = bf16_sum_fold(result, v_upper_half(result));
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -11734,16 +12466,18 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
   const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 4 ? 8 : 0;
-  ptrdiff_t done = 0;
-  for (; done < rows && safe - row >= beyond_safe && room >= run; done++, row += input_step, out += output_step, room -= spill) {
-    for (ptrdiff_t x = 0; x < run; x += 8) {
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;  // in long rows, to the next pair
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    ptrdiff_t x = 0;
+    do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(p), prefetch_after(p + below);
+      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
       const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 8, p + below + 8);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
-    }
+    } while ((x += 8) < run);
   }
-  return done;
+  return rows;
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
@@ -11802,7 +12536,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      if (LIKELY(left == a.rows.count && bf16_sum_is_quarter(&state, params) && a.inputs >= 2 * a.outputs)) {
+      if (LIKELY(left == a.rows.count && bf16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
         const ptrdiff_t done = bf16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
@@ -12352,10 +13086,12 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
@@ -12363,26 +13099,31 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
     }
   }
@@ -12407,10 +13148,10 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct bf16_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
@@ -12437,7 +13178,6 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
             bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -12507,10 +13247,12 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12528,26 +13270,41 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
+        vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 8));
+        vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 8));
+        vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 8));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
     }
   }
@@ -12575,10 +13332,10 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
     const uint16_t* input = (const uint16_t*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct bf16_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct bf16_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -12615,7 +13372,6 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
             bf16_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -12701,6 +13457,15 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_sum_pack_pairs(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
+INLINE vec f32_sum_pack_halves(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
@@ -12714,6 +13479,31 @@ INLINE void f32_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = f32_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = f32_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = f32_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = f32_sum_fold(sums[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32_sum_fold(sums[j], f32_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f32_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -12721,22 +13511,32 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        f32_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 4));
-          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -12924,10 +13724,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -12959,7 +13759,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 4));
           acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
+        pending[i] = f32_sum_pack_halves(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
       }
       f32_sum_store(&state, output, y, pending[0], 4);
     }
@@ -13806,6 +14606,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(4, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = f32_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = f32_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = f32_sum_fold(v00, f32_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + 0, f32_sum_fold(two0, row0), 4);
+          two0 = f32_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_sum_load(&state, p + final + 0, 4);
+          const vec v11 = f32_sum_load(&state, p + final + 1, 4);
+          const vec v12 = v_select_32(has_right, f32_sum_load(&state, p + final + 2, 4), identity);
+          const vec row1 = f32_sum_fold(v10, f32_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + final, f32_sum_fold(two1, row1), 4);
+          two1 = f32_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          f32_sum_store(&state, output, out + final, two1, 4), two1 = one1;
+        }
+        c += 8, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(8, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_sum_load(&state, p + 0 + 0, 4), identity);
+          const vec v01 = f32_sum_load(&state, p + 0 + 1, 4);
+          const vec v02 = f32_sum_load(&state, p + 0 + 2, 4);
+          const vec row0 = f32_sum_fold(v00, f32_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + 0, f32_sum_fold(two0, row0), 4);
+          two0 = f32_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_sum_load(&state, p + 4 + 0, 4);
+          const vec v11 = f32_sum_load(&state, p + 4 + 1, 4);
+          const vec v12 = f32_sum_load(&state, p + 4 + 2, 4);
+          const vec row1 = f32_sum_fold(v10, f32_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + 4, f32_sum_fold(two1, row1), 4);
+          two1 = f32_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_sum_load(&state, p + final + 0, 4);
+          const vec v21 = f32_sum_load(&state, p + final + 1, 4);
+          const vec v22 = v_select_32(has_right, f32_sum_load(&state, p + final + 2, 4), identity);
+          const vec row2 = f32_sum_fold(v20, f32_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + final, f32_sum_fold(two2, row2), 4);
+          two2 = f32_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_sum_store(&state, output, out + 0, two0, 4), two0 = one0;
+          f32_sum_store(&state, output, out + 4, two1, 4), two1 = one1;
+          f32_sum_store(&state, output, out + final, two2, 4), two2 = one2;
+        }
+        c += 12, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -13813,7 +14688,8 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -13836,6 +14712,10 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -14161,6 +15041,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_sum_fold(result, v_upper_half(result));
         f32_sum_store(&state, output, out, result, room);
       }
     }
@@ -14193,6 +15074,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f32_sum_fold(result, v_upper_half(result));
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -15122,10 +16004,12 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
@@ -15133,26 +16017,31 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         const vec even0 = sum00, odd0 = sum01;
         const vec even1 = sum10, odd1 = sum11;
-        if (x == last) {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
+        const vec even0 = sum00, odd0 = sum01;
+        const vec even1 = sum10, odd1 = sum11;
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
     }
   }
@@ -15177,10 +16066,10 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f32_sum_zip2s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip2s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
@@ -15207,7 +16096,6 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
             f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -15277,10 +16165,12 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      ptrdiff_t x = last;
+      {
+        strip += (size_t) last / 4;
         const ptrdiff_t at00 = x;
         const mask32 has00 = strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15298,26 +16188,41 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
         const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
         const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
-        if (x == last) {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
-          }
-        } else {
-          {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
-          }
-          {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
-          }
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
+          if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
         }
-        if (next == last) break;
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
+          if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+        }
+      }
+      for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
+        const ptrdiff_t at00 = x;
+        const mask32 has00 = strip->has_window[0];
+        const ptrdiff_t at01 = x + side;
+        const mask32 has01 = strip->has_window[1];
+        const ptrdiff_t at10 = x + up;
+        const mask32 has10 = strip->has_window[0];
+        const ptrdiff_t at11 = x + up + side;
+        const mask32 has11 = strip->has_window[1];
+        vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
+        vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 16));
+        vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 16));
+        vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 16));
+        const vec sum00 = v_select_32(has00, value00, v_zero());
+        const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
+        const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
+        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
+        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        {
+          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
+          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+        }
+        {
+          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
+          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+        }
       }
     }
   }
@@ -15345,10 +16250,10 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
     const float* input = (const float*) io->input + first;
     ptrdiff_t out0 = plane * a->planes.output + rows->cell[0] * output_stride + part->first;
     for (ptrdiff_t left = rows->count; left > 0; left--, input += input_stride, out0 += 2 * output_stride) {
-      const ptrdiff_t out1 = out0 - output_stride;
-      const ptrdiff_t room0 = tail + (left - 1) * 2 * spill, room1 = room0 + spill;
-      for (ptrdiff_t x = last, next = 0;; x = next, next += 4) {
-        const struct f32_sum_zip3s2_strip* const strip = part->strips + (size_t) x / 4;
+      const ptrdiff_t out1 = (out0 = opaque(out0)) - output_stride;
+      const ptrdiff_t room0 = opaque(tail + (left - 1) * 2 * spill), room1 = room0 + spill;
+      const struct f32_sum_zip3s2_strip* strip = part->strips;
+      for (ptrdiff_t x = 0; x <= last; x += 4, strip++) {
         const ptrdiff_t at00 = x;
         const mask32 has00 = has_row0 & strip->has_window[0];
         const ptrdiff_t at01 = x + side;
@@ -15385,7 +16290,6 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
             f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
           }
         }
-        if (next == last) break;
       }
     }
   }
@@ -15471,10 +16375,39 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
+INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
+
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
   v_store((double*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f64_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = f64_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = f64_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = f64_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = f64_sum_fold(sums[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64_sum_fold(sums[j], f64_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -15484,22 +16417,32 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        f64_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 2));
-          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -15687,10 +16630,10 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_collapse__neon_u2(
@@ -16756,6 +17699,7 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_sum_fold(result, v_upper_half(result));
         f64_sum_store(&state, output, out, result, room);
       }
     }
@@ -16788,6 +17732,7 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f64_sum_fold(result, v_upper_half(result));
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -17218,8 +18163,37 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(u32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec u32_sum_pack_pairs(vec a, vec b) { return u32_sum_fold_pairs(a, b); }
+INLINE vec u32_sum_pack_halves(vec a, vec b) { return u32_sum_fold_pairs(a, b); }
+
 INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint32_t* const p0 = (const uint32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint32_t* const p1 = (const uint32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint32_t* const p2 = (const uint32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint32_t* const p3 = (const uint32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = u32_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = u32_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = u32_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = u32_sum_fold(sums[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u32_sum_fold(sums[j], u32_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -17229,22 +18203,32 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        u32_sum_tap_streams(input, input_offset + c * sizeof(uint32_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 2));
-          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17432,10 +18416,10 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_collapse__neon_u2(
@@ -17681,6 +18665,7 @@ void simdpool_u32_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u32_sum_fold(result, v_upper_half(result));
         u32_sum_store(&state, output, out, result, room);
       }
     }
@@ -17713,6 +18698,7 @@ void simdpool_u32_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = u32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = u32_sum_fold(result, v_upper_half(result));
         u32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -17754,8 +18740,37 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec s32_sum_pack_pairs(vec a, vec b) { return s32_sum_fold_pairs(a, b); }
+INLINE vec s32_sum_pack_halves(vec a, vec b) { return s32_sum_fold_pairs(a, b); }
+
 INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int32_t* const p0 = (const int32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int32_t* const p1 = (const int32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int32_t* const p2 = (const int32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int32_t* const p3 = (const int32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = s32_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = s32_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = s32_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = s32_sum_fold(sums[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s32_sum_fold(sums[j], s32_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -17765,22 +18780,32 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        s32_sum_tap_streams(input, input_offset + c * sizeof(int32_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 2));
-          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -17968,10 +18993,10 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_collapse__neon_u2(
@@ -18217,6 +19242,7 @@ void simdpool_s32_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s32_sum_fold(result, v_upper_half(result));
         s32_sum_store(&state, output, out, result, room);
       }
     }
@@ -18249,6 +19275,7 @@ void simdpool_s32_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s32_sum_fold(result, v_upper_half(result));
         s32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -18290,8 +19317,37 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec s64_sum_pack_pairs(vec a, vec b) { return s64_sum_fold_pairs(a, b); }
+INLINE vec s64_sum_pack_halves(vec a, vec b) { return s64_sum_fold_pairs(a, b); }
+
 INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s64_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = s64_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = s64_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = s64_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = s64_sum_fold(sums[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64_sum_fold(sums[j], s64_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -18301,22 +19357,32 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        s64_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 2));
-          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18504,10 +19570,10 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_collapse__neon_u2(
@@ -18753,6 +19819,7 @@ void simdpool_s64_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64_sum_fold(result, v_upper_half(result));
         s64_sum_store(&state, output, out, result, room);
       }
     }
@@ -18785,6 +19852,7 @@ void simdpool_s64_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64_sum_fold(result, v_upper_half(result));
         s64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -19147,8 +20215,37 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32wide_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f32wide_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f32wide_sum_pack_pairs(vec a, vec b) { return f32wide_sum_fold_pairs(a, b); }
+INLINE vec f32wide_sum_pack_halves(vec a, vec b) { return f32wide_sum_fold_pairs(a, b); }
+
 INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32wide_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32wide_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = f32wide_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = f32wide_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = f32wide_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -19158,22 +20255,32 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        f32wide_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32wide_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 2));
-          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19328,8 +20435,37 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64half_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64half_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec s64half_sum_pack_pairs(vec a, vec b) { return s64half_sum_fold_pairs(a, b); }
+INLINE vec s64half_sum_pack_halves(vec a, vec b) { return s64half_sum_fold_pairs(a, b); }
+
 INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s64half_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = s64half_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = s64half_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = s64half_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = s64half_sum_fold(sums[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64half_sum_fold(sums[j], s64half_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -19339,22 +20475,32 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        s64half_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 2));
-          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19542,10 +20688,10 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s64half_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__neon_u2(
@@ -19791,6 +20937,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64half_sum_fold(result, v_upper_half(result));
         s64half_sum_store(&state, output, out, result, room);
       }
     }
@@ -19823,6 +20970,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__neon_u2(
         }
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = s64half_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = s64half_sum_fold(result, v_upper_half(result));
         s64half_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -19872,6 +21020,10 @@ OUT_OF_LINE vec f16nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f16nan_sum_pack_pairs(vec a, vec b) { return f16nan_sum_fold_pairs(a, b); }
+INLINE vec f16nan_sum_pack_halves(vec a, vec b) { return f16nan_sum_fold_pairs(a, b); }
+
 INLINE void f16nan_sum_store(const struct f16nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -19883,6 +21035,31 @@ INLINE void f16nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f16nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f16nan_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = f16nan_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = f16nan_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = f16nan_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = f16nan_sum_fold(sums[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f16nan_sum_fold(sums[j], f16nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -19890,22 +21067,32 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        f16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p + at[0], 4));
-          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20093,10 +21280,10 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -20128,7 +21315,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + 2 * step, 4));
           acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(acc0, acc1), f16nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = f16nan_sum_pack_halves(f16nan_sum_pack_pairs(acc0, acc1), f16nan_sum_pack_pairs(acc2, acc3));
       }
       f16nan_sum_store(&state, output, y, pending[0], 4);
     }
@@ -20516,6 +21703,10 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec bf16nan_sum_pack_pairs(vec a, vec b) { return bf16nan_sum_fold_pairs(a, b); }
+INLINE vec bf16nan_sum_pack_halves(vec a, vec b) { return bf16nan_sum_fold_pairs(a, b); }
+
 INLINE void bf16nan_sum_store(const struct bf16nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -20527,6 +21718,31 @@ INLINE void bf16nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void bf16nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = bf16nan_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = bf16nan_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = bf16nan_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -20534,22 +21750,32 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        bf16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 4));
-          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20737,10 +21963,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -20772,7 +21998,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 4));
           acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = bf16nan_sum_pack_halves(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
       }
       bf16nan_sum_store(&state, output, y, pending[0], 4);
     }
@@ -21160,6 +22386,10 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32nan_sum_pack_pairs(vec a, vec b) { return f32nan_sum_fold_pairs(a, b); }
+INLINE vec f32nan_sum_pack_halves(vec a, vec b) { return f32nan_sum_fold_pairs(a, b); }
+
 INLINE void f32nan_sum_store(const struct f32nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -21171,6 +22401,31 @@ INLINE void f32nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = f32nan_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = f32nan_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = f32nan_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -21178,22 +22433,32 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        f32nan_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 4));
-          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -21381,10 +22646,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
@@ -21416,7 +22681,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 4));
           acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = f32nan_sum_pack_halves(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
       }
       f32nan_sum_store(&state, output, y, pending[0], 4);
     }
@@ -21804,8 +23069,37 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64nan_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64nan_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64nan_sum_pack_pairs(vec a, vec b) { return f64nan_sum_fold_pairs(a, b); }
+INLINE vec f64nan_sum_pack_halves(vec a, vec b) { return f64nan_sum_fold_pairs(a, b); }
+
 INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f64nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = f64nan_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = f64nan_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = f64nan_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -21815,22 +23109,32 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        f64nan_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 2));
-          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -22018,10 +23322,10 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__neon_u2(

@@ -46,6 +46,10 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f16_max_pack_pairs(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+INLINE vec f16_max_pack_halves(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+
 INLINE void f16_max_store(const struct f16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, f16_max_encode(state, v), count * 2, 16);
 }
@@ -256,13 +260,13 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f16_max_pack_halves(f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
@@ -294,9 +298,9 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
           acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
+        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
       }
-      f16_max_store(&state, output, y, f16_max_fold_pairs(pending[0], pending[1]), 8);
+      f16_max_store(&state, output, y, f16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1325,6 +1329,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out, result, room);
       }
     }
@@ -1357,6 +1362,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
         }
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
         f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }

@@ -210,6 +210,8 @@ INLINE vec v_max_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), a, 
 INLINE vec v_min_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), b, a); }
 INLINE vec v_add_pairs_u8(vec v) { return (vec) vpaddlq_u8((uint8x16_t) v); }
 INLINE vec v_add_pairs_s8(vec v) { return (vec) vpaddlq_s8((int8x16_t) v); }
+INLINE vec v_mean_up_u8(vec a, vec b) { return (vec) vrhaddq_u8((uint8x16_t) a, (uint8x16_t) b); }
+INLINE vec v_mean_up_u16(vec a, vec b) { return (vec) vrhaddq_u16((uint16x8_t) a, (uint16x8_t) b); }
 INLINE vec v_zip_low_32(vec a, vec b) { return (vec) vzip1q_u32((uint32x4_t) a, (uint32x4_t) b); }
 INLINE vec v_zip_high_32(vec a, vec b) { return (vec) vzip2q_u32((uint32x4_t) a, (uint32x4_t) b); }
 INLINE vec v_mul_16(vec a, vec b) { return (vec) vmulq_u16((uint16x8_t) a, (uint16x8_t) b); }

@@ -43,15 +43,17 @@ INLINE vec u8_sum_load(const struct u8_sum* state, const uint8_t* p, ptrdiff_t c
   return u8_sum_decode(state, v_load(p, count * 1, 1));
 }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 1);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 1);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -79,22 +81,24 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 1));
-          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -291,15 +295,17 @@ INLINE vec s8_sum_load(const struct s8_sum* state, const int8_t* p, ptrdiff_t co
   return s8_sum_decode(state, v_load(p, count * 1, 1));
 }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 1);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 1);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -328,22 +334,24 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 1));
-          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -528,6 +536,11 @@ INLINE vec u16_sum_load(const struct u16_sum* state, const uint16_t* p, ptrdiff_
   return u16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
@@ -552,22 +565,24 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 1));
-          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -752,6 +767,11 @@ INLINE vec s16_sum_load(const struct s16_sum* state, const int16_t* p, ptrdiff_t
   return s16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
@@ -776,22 +796,24 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 1));
-          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -976,6 +998,11 @@ INLINE vec f16_sum_load(const struct f16_sum* state, const uint16_t* p, ptrdiff_
   return f16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
@@ -1000,22 +1027,24 @@ OUT_OF_LINE void f16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p + at[0], 1));
-          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f16_sum_fold(acc[1], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16_sum_fold(acc[0], f16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1200,6 +1229,11 @@ INLINE vec bf16_sum_load(const struct bf16_sum* state, const uint16_t* p, ptrdif
   return bf16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
@@ -1224,22 +1258,24 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 1));
-          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1424,6 +1460,11 @@ INLINE vec f32_sum_load(const struct f32_sum* state, const float* p, ptrdiff_t c
   return f32_sum_decode(state, v_load(p, count * 4, 4));
 }
 
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
@@ -1444,22 +1485,24 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 1));
-          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1657,22 +1700,24 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 1));
-          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1818,22 +1863,24 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 1));
-          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1979,22 +2026,24 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 1));
-          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2140,22 +2189,24 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 1));
-          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2301,22 +2352,24 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 1));
-          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2433,22 +2486,24 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 1));
-          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2609,22 +2664,24 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p + at[0], 1));
-          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f16nan_sum_fold(acc[1], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f16nan_sum_fold(acc[0], f16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2828,22 +2885,24 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 1));
-          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3047,22 +3106,24 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 1));
-          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3259,22 +3320,24 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 2) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 1)) {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 1));
-          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 1));
-        } else {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 1);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;

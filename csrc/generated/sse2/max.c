@@ -46,6 +46,10 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec u8_max_pack_pairs(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+INLINE vec u8_max_pack_halves(vec a, vec b) { return u8_max_fold_pairs(a, b); }
+
 INLINE void u8_max_store(const struct u8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, u8_max_encode(state, v), count * 1, 16);
 }
@@ -256,13 +260,13 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return u8_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_pack_pairs(u8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_maxpool_minmax_ukernel_collapse__sse2_u16(
@@ -294,9 +298,9 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__sse2_u16(
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 16));
           acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = u8_max_fold_pairs(u8_max_fold_pairs(acc0, acc1), u8_max_fold_pairs(acc2, acc3));
+        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
       }
-      u8_max_store(&state, output, y, u8_max_fold_pairs(u8_max_fold_pairs(pending[0], pending[1]), u8_max_fold_pairs(pending[2], pending[3])), 16);
+      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -820,6 +824,10 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec s8_max_pack_pairs(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+INLINE vec s8_max_pack_halves(vec a, vec b) { return s8_max_fold_pairs(a, b); }
+
 INLINE void s8_max_store(const struct s8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int8_t*) output + offset, s8_max_encode(state, v), count * 1, 16);
 }
@@ -1030,13 +1038,13 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return s8_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_pack_pairs(s8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_maxpool_minmax_ukernel_collapse__sse2_u16(
@@ -1068,9 +1076,9 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__sse2_u16(
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 16));
           acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = s8_max_fold_pairs(s8_max_fold_pairs(acc0, acc1), s8_max_fold_pairs(acc2, acc3));
+        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
       }
-      s8_max_store(&state, output, y, s8_max_fold_pairs(s8_max_fold_pairs(pending[0], pending[1]), s8_max_fold_pairs(pending[2], pending[3])), 16);
+      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1594,6 +1602,10 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_max_fold_pairs(vec a, vec b) { return v_in_order_16(u16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec u16_max_pack_pairs(vec a, vec b) { return u16_max_fold_pairs(a, b); }
+INLINE vec u16_max_pack_halves(vec a, vec b) { return u16_max_fold_pairs(a, b); }
+
 INLINE void u16_max_store(const struct u16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, u16_max_encode(state, v), count * 2, 16);
 }
@@ -1804,13 +1816,13 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = u16_max_pack_halves(u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_pack_pairs(u16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_maxpool_minmax_ukernel_collapse__sse2_u8(
@@ -1842,9 +1854,9 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 8));
           acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = u16_max_fold_pairs(u16_max_fold_pairs(acc0, acc1), u16_max_fold_pairs(acc2, acc3));
+        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
       }
-      u16_max_store(&state, output, y, u16_max_fold_pairs(pending[0], pending[1]), 8);
+      u16_max_store(&state, output, y, u16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2367,6 +2379,10 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_max_fold_pairs(vec a, vec b) { return v_in_order_16(s16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s16_max_pack_pairs(vec a, vec b) { return s16_max_fold_pairs(a, b); }
+INLINE vec s16_max_pack_halves(vec a, vec b) { return s16_max_fold_pairs(a, b); }
+
 INLINE void s16_max_store(const struct s16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, s16_max_encode(state, v), count * 2, 16);
 }
@@ -2577,13 +2593,13 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s16_max_pack_halves(s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_pack_pairs(s16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_maxpool_minmax_ukernel_collapse__sse2_u8(
@@ -2615,9 +2631,9 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 8));
           acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s16_max_fold_pairs(s16_max_fold_pairs(acc0, acc1), s16_max_fold_pairs(acc2, acc3));
+        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
       }
-      s16_max_store(&state, output, y, s16_max_fold_pairs(pending[0], pending[1]), 8);
+      s16_max_store(&state, output, y, s16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3159,6 +3175,10 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec f16_max_pack_pairs(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+INLINE vec f16_max_pack_halves(vec a, vec b) { return f16_max_fold_pairs(a, b); }
+
 INLINE void f16_max_store(const struct f16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, f16_max_encode(state, v), count * 2, 16);
 }
@@ -3369,13 +3389,13 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = f16_max_pack_halves(f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f16_maxpool_minmax_ukernel_collapse__sse2_u8(
@@ -3407,9 +3427,9 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
           acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
+        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
       }
-      f16_max_store(&state, output, y, f16_max_fold_pairs(pending[0], pending[1]), 8);
+      f16_max_store(&state, output, y, f16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3951,6 +3971,10 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_max_fold_pairs(vec a, vec b) { return v_in_order_16(bf16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec bf16_max_pack_pairs(vec a, vec b) { return bf16_max_fold_pairs(a, b); }
+INLINE vec bf16_max_pack_halves(vec a, vec b) { return bf16_max_fold_pairs(a, b); }
+
 INLINE void bf16_max_store(const struct bf16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, bf16_max_encode(state, v), count * 2, 16);
 }
@@ -4161,13 +4185,13 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = bf16_max_pack_halves(bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_maxpool_minmax_ukernel_collapse__sse2_u8(
@@ -4199,9 +4223,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 8));
           acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(acc0, acc1), bf16_max_fold_pairs(acc2, acc3));
+        pending[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(acc0, acc1), bf16_max_pack_pairs(acc2, acc3));
       }
-      bf16_max_store(&state, output, y, bf16_max_fold_pairs(pending[0], pending[1]), 8);
+      bf16_max_store(&state, output, y, bf16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4724,6 +4748,10 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_max_fold_pairs(vec a, vec b) { return v_in_order_32(f32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_max_pack_pairs(vec a, vec b) { return f32_max_fold_pairs(a, b); }
+INLINE vec f32_max_pack_halves(vec a, vec b) { return f32_max_fold_pairs(a, b); }
+
 INLINE void f32_max_store(const struct f32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_max_encode(state, v), count * 4, 16);
 }
@@ -4933,10 +4961,10 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_maxpool_minmax_ukernel_collapse__sse2_u4(
@@ -4968,7 +4996,7 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 4));
           acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_max_fold_pairs(f32_max_fold_pairs(acc0, acc1), f32_max_fold_pairs(acc2, acc3));
+        pending[i] = f32_max_pack_halves(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
       }
       f32_max_store(&state, output, y, pending[0], 4);
     }
@@ -5493,6 +5521,10 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_max_fold_pairs(vec a, vec b) { return v_in_order_64(f64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64_max_pack_pairs(vec a, vec b) { return f64_max_fold_pairs(a, b); }
+INLINE vec f64_max_pack_halves(vec a, vec b) { return f64_max_fold_pairs(a, b); }
+
 INLINE void f64_max_store(const struct f64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_max_encode(state, v), count * 8, 16);
 }
@@ -5702,10 +5734,10 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_maxpool_minmax_ukernel_collapse__sse2_u2(
@@ -6219,6 +6251,10 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymax_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymax_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_hastymax_pack_pairs(vec a, vec b) { return f32_hastymax_fold_pairs(a, b); }
+INLINE vec f32_hastymax_pack_halves(vec a, vec b) { return f32_hastymax_fold_pairs(a, b); }
+
 INLINE void f32_hastymax_store(const struct f32_hastymax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymax_encode(state, v), count * 4, 16);
 }
@@ -6428,10 +6464,10 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_hastymax_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__sse2_u4(
@@ -6463,7 +6499,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 4));
           acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(acc0, acc1), f32_hastymax_fold_pairs(acc2, acc3));
+        pending[i] = f32_hastymax_pack_halves(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
       }
       f32_hastymax_store(&state, output, y, pending[0], 4);
     }
@@ -6990,6 +7026,10 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec x8_max_pack_pairs(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+INLINE vec x8_max_pack_halves(vec a, vec b) { return x8_max_fold_pairs(a, b); }
+
 INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 16);
 }
@@ -7200,13 +7240,13 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
-    for (int i = 0; i < 2; i++) vectors[i] = x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return x8_max_fold_pairs(vectors[0], vectors[1]);
+    for (int i = 0; i < 2; i++) vectors[i] = x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_pack_pairs(x8_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x8_max_pack_halves(vectors[0], vectors[1]);
   }
-  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x8_maxpool_minmax_ukernel_collapse__sse2_u16(
@@ -7238,9 +7278,9 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__sse2_u16(
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 16));
           acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 16));
         }
-        pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
+        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
       }
-      x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), 16);
+      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7765,6 +7805,10 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec x16_max_pack_pairs(vec a, vec b) { return x16_max_fold_pairs(a, b); }
+INLINE vec x16_max_pack_halves(vec a, vec b) { return x16_max_fold_pairs(a, b); }
+
 INLINE void x16_max_store(const struct x16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, x16_max_encode(state, v), count * 2, 16);
 }
@@ -7975,13 +8019,13 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = x16_max_pack_halves(x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_pack_pairs(x16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_x16_maxpool_minmax_ukernel_collapse__sse2_u8(
@@ -8013,9 +8057,9 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 8));
           acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
+        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
       }
-      x16_max_store(&state, output, y, x16_max_fold_pairs(pending[0], pending[1]), 8);
+      x16_max_store(&state, output, y, x16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -8562,6 +8606,10 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k16_max_fold_pairs(vec a, vec b) { return v_in_order_16(k16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec k16_max_pack_pairs(vec a, vec b) { return k16_max_fold_pairs(a, b); }
+INLINE vec k16_max_pack_halves(vec a, vec b) { return k16_max_fold_pairs(a, b); }
+
 INLINE void k16_max_store(const struct k16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, k16_max_encode(state, v), count * 2, 16);
 }
@@ -8772,13 +8820,13 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = k16_max_pack_halves(k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_pack_pairs(k16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k16_maxpool_minmax_ukernel_collapse__sse2_u8(
@@ -8810,9 +8858,9 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 8));
           acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 8));
         }
-        pending[i] = k16_max_fold_pairs(k16_max_fold_pairs(acc0, acc1), k16_max_fold_pairs(acc2, acc3));
+        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
       }
-      k16_max_store(&state, output, y, k16_max_fold_pairs(pending[0], pending[1]), 8);
+      k16_max_store(&state, output, y, k16_max_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9359,6 +9407,10 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k32_max_fold_pairs(vec a, vec b) { return v_in_order_32(k32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec k32_max_pack_pairs(vec a, vec b) { return k32_max_fold_pairs(a, b); }
+INLINE vec k32_max_pack_halves(vec a, vec b) { return k32_max_fold_pairs(a, b); }
+
 INLINE void k32_max_store(const struct k32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, k32_max_encode(state, v), count * 4, 16);
 }
@@ -9568,10 +9620,10 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_k32_maxpool_minmax_ukernel_collapse__sse2_u4(
@@ -9603,7 +9655,7 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 4));
           acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 4));
         }
-        pending[i] = k32_max_fold_pairs(k32_max_fold_pairs(acc0, acc1), k32_max_fold_pairs(acc2, acc3));
+        pending[i] = k32_max_pack_halves(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
       }
       k32_max_store(&state, output, y, pending[0], 4);
     }

@@ -46,6 +46,10 @@ OUT_OF_LINE vec f32_min_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_min_fold_pairs(vec a, vec b) { return v_in_order_32(f32_min_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_min_pack_pairs(vec a, vec b) { return f32_min_fold_pairs(a, b); }
+INLINE vec f32_min_pack_halves(vec a, vec b) { return f32_min_fold_pairs(a, b); }
+
 INLINE void f32_min_store(const struct f32_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_min_encode(state, v), count * 4, 16);
 }
@@ -255,10 +259,10 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_min_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
@@ -290,7 +294,7 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 4));
           acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_min_fold_pairs(f32_min_fold_pairs(acc0, acc1), f32_min_fold_pairs(acc2, acc3));
+        pending[i] = f32_min_pack_halves(f32_min_pack_pairs(acc0, acc1), f32_min_pack_pairs(acc2, acc3));
       }
       f32_min_store(&state, output, y, pending[0], 4);
     }
@@ -815,6 +819,10 @@ OUT_OF_LINE vec f64_min_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_min_fold_pairs(vec a, vec b) { return v_in_order_64(f64_min_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64_min_pack_pairs(vec a, vec b) { return f64_min_fold_pairs(a, b); }
+INLINE vec f64_min_pack_halves(vec a, vec b) { return f64_min_fold_pairs(a, b); }
+
 INLINE void f64_min_store(const struct f64_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_min_encode(state, v), count * 8, 16);
 }
@@ -1024,10 +1032,10 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_min_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_minpool_minmax_ukernel_collapse__sse2_u2(
@@ -1541,6 +1549,10 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymin_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymin_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_hastymin_pack_pairs(vec a, vec b) { return f32_hastymin_fold_pairs(a, b); }
+INLINE vec f32_hastymin_pack_halves(vec a, vec b) { return f32_hastymin_fold_pairs(a, b); }
+
 INLINE void f32_hastymin_store(const struct f32_hastymin* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymin_encode(state, v), count * 4, 16);
 }
@@ -1750,10 +1762,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_hastymin_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_hastymin_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
@@ -1785,7 +1797,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 4));
           acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(acc0, acc1), f32_hastymin_fold_pairs(acc2, acc3));
+        pending[i] = f32_hastymin_pack_halves(f32_hastymin_pack_pairs(acc0, acc1), f32_hastymin_pack_pairs(acc2, acc3));
       }
       f32_hastymin_store(&state, output, y, pending[0], 4);
     }

@@ -52,6 +52,8 @@ INLINE vec v_shift_left_64(vec v, int bits) { return _mm_slli_epi64(v, bits); }
 INLINE vec v_shift_right_64(vec v, int bits) { return _mm_srli_epi64(v, bits); }
 INLINE vec v_sign_16(vec v) { return _mm_srai_epi16(v, 15); }
 INLINE vec v_sign_32(vec v) { return _mm_srai_epi32(v, 31); }
+INLINE vec v_mean_up_u8(vec a, vec b) { return _mm_avg_epu8(a, b); }
+INLINE vec v_mean_up_u16(vec a, vec b) { return _mm_avg_epu16(a, b); }
 INLINE vec v_mul_16(vec a, vec b) { return _mm_mullo_epi16(a, b); }
 INLINE vec v_mul_high_u16(vec a, vec b) { return _mm_mulhi_epu16(a, b); }
 

@@ -57,15 +57,21 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec u8_sum_shifted(const struct u8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec u8_sum_pack_pairs(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
+INLINE vec u8_sum_pack_halves(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((uint8_t*) output + offset, v_narrow_16(u8_sum_shifted(state, v)), count * 1, 8);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 8);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -86,6 +92,31 @@ INLINE void u8_sum_flush(double totals[8], vec v) {
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u8_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint8_t* const p0 = (const uint8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint8_t* const p1 = (const uint8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint8_t* const p2 = (const uint8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint8_t* const p3 = (const uint8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u8_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = u8_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = u8_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = u8_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = u8_sum_fold(sums[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u8_sum_fold(sums[j], u8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void u8_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -93,22 +124,32 @@ OUT_OF_LINE void u8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        u8_sum_tap_streams(input, input_offset + c * sizeof(uint8_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p + at[0], 8));
-          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = u8_sum_fold(acc[1], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u8_sum_fold(acc[0], u8_sum_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -297,13 +338,13 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = u8_sum_pack_halves(u8_sum_pack_pairs(u8_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_pack_pairs(u8_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
@@ -335,9 +376,9 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 8));
           acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
+        pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
       }
-      u8_sum_store(&state, output, y, u8_sum_fold_pairs(pending[0], pending[1]), 8);
+      u8_sum_store(&state, output, y, u8_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -566,6 +607,19 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__sse2_u8(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u8_sum_is_mean_of(&state, params, 2) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u8(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -650,6 +704,23 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__sse2_u8(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u8_sum_is_mean_of(&state, params, 4) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -1029,15 +1100,21 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
-// The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
-// down differ only for a tie, and then one result is even.
-INLINE vec s8_sum_shifted(const struct s8_sum* state, vec v) {
-  return v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s8_sum_pack_pairs(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
+INLINE vec s8_sum_pack_halves(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
+  // down differ only for a tie, and then one result is even.
   if (LIKELY(state->shifts)) {
-    v_store((int8_t*) output + offset, v_narrow_16(s8_sum_shifted(state, v)), count * 1, 8);
+    v = v_mul_high_u16(v_and(v_add_16(v, state->up), v_or(v_add_16(v, state->down), state->all_but_odd)), state->reciprocal);
+    v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 8);
     return;
   }
   if (UNLIKELY(state->keep)) {
@@ -1059,6 +1136,31 @@ INLINE void s8_sum_flush(double totals[8], vec v) {
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s8_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int8_t* const p0 = (const int8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int8_t* const p1 = (const int8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int8_t* const p2 = (const int8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int8_t* const p3 = (const int8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s8_sum_load(&state, p0 + j * 8, 8);
+      const vec v1 = s8_sum_load(&state, p1 + j * 8, 8);
+      const vec v2 = s8_sum_load(&state, p2 + j * 8, 8);
+      const vec v3 = s8_sum_load(&state, p3 + j * 8, 8);
+      sums[j] = s8_sum_fold(sums[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s8_sum_fold(sums[j], s8_sum_load(&state, p + j * 8, 8));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void s8_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -1066,22 +1168,32 @@ OUT_OF_LINE void s8_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 16) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 64) {
+        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
+        s8_sum_tap_streams(input, input_offset + c * sizeof(int8_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, c + j * 8, sums[j], 8);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 8)) {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p + at[0], 8));
-          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, p + at[1], 8));
-        } else {
-          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = s8_sum_fold(acc[1], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s8_sum_fold(acc[0], s8_sum_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 8);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1270,13 +1382,13 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 8) {
-    for (int i = 0; i < 1; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    for (int i = 0; i < 1; i++) vectors[i] = s8_sum_pack_halves(s8_sum_pack_pairs(s8_sum_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_pack_pairs(s8_sum_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
     return vectors[0];
   }
-  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
@@ -1308,9 +1420,9 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
           acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 8));
           acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * step, 8));
         }
-        pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
+        pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
       }
-      s8_sum_store(&state, output, y, s8_sum_fold_pairs(pending[0], pending[1]), 8);
+      s8_sum_store(&state, output, y, s8_sum_pack_halves(pending[0], pending[1]), 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1539,6 +1651,19 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__sse2_u8(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s8_sum_is_mean_of(&state, params, 2) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x80); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u8(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -1623,6 +1748,23 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__sse2_u8(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s8_sum_is_mean_of(&state, params, 4) && last >= 8 && input_increment == 0);
+  for (const vec sign = v_splat_8(0x80); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < (ptrdiff_t) channels; c += step, step = 16) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int8_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int8_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const int8_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const int8_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 8;
@@ -1990,6 +2132,15 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec u16_sum_pack_pairs(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
+INLINE vec u16_sum_pack_halves(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
@@ -2007,6 +2158,31 @@ INLINE void u16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = u16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = u16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = u16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = u16_sum_fold(sums[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u16_sum_fold(sums[j], u16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void u16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -2014,22 +2190,32 @@ OUT_OF_LINE void u16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        u16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p + at[0], 4));
-          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = u16_sum_fold(acc[1], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u16_sum_fold(acc[0], u16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2217,10 +2403,10 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
@@ -2252,7 +2438,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 4));
           acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
+        pending[i] = u16_sum_pack_halves(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
       }
       u16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -2481,6 +2667,19 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__sse2_u4(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u16_sum_is_mean_of(&state, params, 2) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u16(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -2565,6 +2764,23 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__sse2_u4(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(u16_sum_is_mean_of(&state, params, 4) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x0); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -2932,6 +3148,15 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec s16_sum_pack_pairs(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
+INLINE vec s16_sum_pack_halves(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
@@ -2949,6 +3174,31 @@ INLINE void s16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int16_t* const p0 = (const int16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int16_t* const p1 = (const int16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int16_t* const p2 = (const int16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int16_t* const p3 = (const int16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = s16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = s16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = s16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = s16_sum_fold(sums[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s16_sum_fold(sums[j], s16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void s16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -2956,22 +3206,32 @@ OUT_OF_LINE void s16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        s16_sum_tap_streams(input, input_offset + c * sizeof(int16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p + at[0], 4));
-          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = s16_sum_fold(acc[1], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16_sum_fold(acc[0], s16_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3159,10 +3419,10 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
@@ -3194,7 +3454,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 4));
           acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
+        pending[i] = s16_sum_pack_halves(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
       }
       s16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -3423,6 +3683,19 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__sse2_u4(
   uintptr_t i0 = (uintptr_t) input[0];
   uintptr_t i1 = (uintptr_t) input[1];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s16_sum_is_mean_of(&state, params, 2) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x8000); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec mean = v_mean_up_u16(v0, v1), is_over = v_and(v_xor(v0, v1), mean);
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -3507,6 +3780,23 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__sse2_u4(
   uintptr_t i2 = (uintptr_t) input[2];
   uintptr_t i3 = (uintptr_t) input[3];
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  // Plain means need no wider lanes. Halving rounds up; the bits that it drops say when to take one off again.
+  const bool is_plain = opaque(s16_sum_is_mean_of(&state, params, 4) && last >= 4 && input_increment == 0);
+  for (const vec sign = v_splat_16(0x8000); is_plain; input_offset += input_pixel_stride) {
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < (ptrdiff_t) channels; c += step, step = 8) {
+      const vec v0 = v_held(v_xor(sign, v_load_all((const int16_t*) (i0 + input_offset) + c, sizeof(vec))));
+      const vec v1 = v_held(v_xor(sign, v_load_all((const int16_t*) (i1 + input_offset) + c, sizeof(vec))));
+      const vec v2 = v_held(v_xor(sign, v_load_all((const int16_t*) (i2 + input_offset) + c, sizeof(vec))));
+      const vec v3 = v_held(v_xor(sign, v_load_all((const int16_t*) (i3 + input_offset) + c, sizeof(vec))));
+      const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
+      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
+      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // No lane borrows from the next, as a mean that is over is not zero.
+      v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
+    }
+    if (--output_pixels == 0) return;
+    output = (char*) output + output_increment;
+  }
   for (;;) {
     {
       ptrdiff_t step = 4;
@@ -3874,11 +4164,16 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
-// Whether `quarter` gives the result: the mean of each two pairs. An integer is yet to be narrowed.
-INLINE bool bf16_sum_is_quarter(const struct bf16_sum* state, const struct simdpool_params* params UNUSED) {
-  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? 4 : 0.25f);
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec bf16_sum_pack_pairs(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
+INLINE vec bf16_sum_pack_halves(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
@@ -3902,6 +4197,31 @@ INLINE void bf16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void bf16_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = bf16_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = bf16_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = bf16_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = bf16_sum_fold(sums[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16_sum_fold(sums[j], bf16_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -3909,22 +4229,32 @@ OUT_OF_LINE void bf16_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        bf16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p + at[0], 4));
-          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = bf16_sum_fold(acc[1], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16_sum_fold(acc[0], bf16_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4112,10 +4442,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
@@ -4147,7 +4477,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 4));
           acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
+        pending[i] = bf16_sum_pack_halves(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
       }
       bf16_sum_store(&state, output, y, pending[0], 4);
     }
@@ -4845,6 +5175,15 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32_sum_pack_pairs(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
+INLINE vec f32_sum_pack_halves(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
+
+// Whether a store only divides by `cells`, a power of two, and rounds.
+INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
+  return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
@@ -4858,6 +5197,31 @@ INLINE void f32_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = f32_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = f32_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = f32_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = f32_sum_fold(sums[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32_sum_fold(sums[j], f32_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f32_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -4865,22 +5229,32 @@ OUT_OF_LINE void f32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        f32_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p + at[0], 4));
-          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = f32_sum_fold(acc[1], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32_sum_fold(acc[0], f32_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -5068,10 +5442,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
@@ -5103,7 +5477,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 4));
           acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
+        pending[i] = f32_sum_pack_halves(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
       }
       f32_sum_store(&state, output, y, pending[0], 4);
     }
@@ -5801,10 +6175,39 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
+INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
+
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
   if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
   v_store((double*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f64_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = f64_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = f64_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = f64_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = f64_sum_fold(sums[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64_sum_fold(sums[j], f64_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -5814,22 +6217,32 @@ OUT_OF_LINE void f64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        f64_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p + at[0], 2));
-          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = f64_sum_fold(acc[1], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64_sum_fold(acc[0], f64_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6017,10 +6430,10 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64_sumpool_minmax_ukernel_collapse__sse2_u2(
@@ -6575,8 +6988,37 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(u32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec u32_sum_pack_pairs(vec a, vec b) { return u32_sum_fold_pairs(a, b); }
+INLINE vec u32_sum_pack_halves(vec a, vec b) { return u32_sum_fold_pairs(a, b); }
+
 INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void u32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint32_t* const p0 = (const uint32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint32_t* const p1 = (const uint32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint32_t* const p2 = (const uint32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint32_t* const p3 = (const uint32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = u32_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = u32_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = u32_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = u32_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = u32_sum_fold(sums[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u32_sum_fold(sums[j], u32_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -6586,22 +7028,32 @@ OUT_OF_LINE void u32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        u32_sum_tap_streams(input, input_offset + c * sizeof(uint32_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p + at[0], 2));
-          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = u32_sum_fold(acc[1], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = u32_sum_fold(acc[0], u32_sum_load(&state, (const uint32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6789,10 +7241,10 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return u32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_u32_sumpool_minmax_ukernel_collapse__sse2_u2(
@@ -7036,8 +7488,37 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec s32_sum_pack_pairs(vec a, vec b) { return s32_sum_fold_pairs(a, b); }
+INLINE vec s32_sum_pack_halves(vec a, vec b) { return s32_sum_fold_pairs(a, b); }
+
 INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s32_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int32_t* const p0 = (const int32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int32_t* const p1 = (const int32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int32_t* const p2 = (const int32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int32_t* const p3 = (const int32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s32_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = s32_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = s32_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = s32_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = s32_sum_fold(sums[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s32_sum_fold(sums[j], s32_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -7047,22 +7528,32 @@ OUT_OF_LINE void s32_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        s32_sum_tap_streams(input, input_offset + c * sizeof(int32_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p + at[0], 2));
-          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = s32_sum_fold(acc[1], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s32_sum_fold(acc[0], s32_sum_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7250,10 +7741,10 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s32_sumpool_minmax_ukernel_collapse__sse2_u2(
@@ -7497,8 +7988,37 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec s64_sum_pack_pairs(vec a, vec b) { return s64_sum_fold_pairs(a, b); }
+INLINE vec s64_sum_pack_halves(vec a, vec b) { return s64_sum_fold_pairs(a, b); }
+
 INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s64_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = s64_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = s64_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = s64_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = s64_sum_fold(sums[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64_sum_fold(sums[j], s64_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -7508,22 +8028,32 @@ OUT_OF_LINE void s64_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        s64_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p + at[0], 2));
-          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = s64_sum_fold(acc[1], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64_sum_fold(acc[0], s64_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7711,10 +8241,10 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s64_sumpool_minmax_ukernel_collapse__sse2_u2(
@@ -8251,8 +8781,37 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32wide_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f32wide_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f32wide_sum_pack_pairs(vec a, vec b) { return f32wide_sum_fold_pairs(a, b); }
+INLINE vec f32wide_sum_pack_halves(vec a, vec b) { return f32wide_sum_fold_pairs(a, b); }
+
 INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32wide_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32wide_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = f32wide_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = f32wide_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = f32wide_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -8262,22 +8821,32 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        f32wide_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32wide_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p + at[0], 2));
-          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = f32wide_sum_fold(acc[1], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32wide_sum_fold(acc[0], f32wide_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8432,8 +9001,37 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64half_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64half_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec s64half_sum_pack_pairs(vec a, vec b) { return s64half_sum_fold_pairs(a, b); }
+INLINE vec s64half_sum_pack_halves(vec a, vec b) { return s64half_sum_fold_pairs(a, b); }
+
 INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void s64half_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = s64half_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = s64half_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = s64half_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = s64half_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = s64half_sum_fold(sums[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64half_sum_fold(sums[j], s64half_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -8443,22 +9041,32 @@ OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        s64half_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p + at[0], 2));
-          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = s64half_sum_fold(acc[1], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s64half_sum_fold(acc[0], s64half_sum_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8646,10 +9254,10 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return s64half_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__sse2_u2(
@@ -8901,6 +9509,10 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec bf16nan_sum_pack_pairs(vec a, vec b) { return bf16nan_sum_fold_pairs(a, b); }
+INLINE vec bf16nan_sum_pack_halves(vec a, vec b) { return bf16nan_sum_fold_pairs(a, b); }
+
 INLINE void bf16nan_sum_store(const struct bf16nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -8912,6 +9524,31 @@ INLINE void bf16nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void bf16nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = bf16nan_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = bf16nan_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = bf16nan_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = bf16nan_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -8919,22 +9556,32 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        bf16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p + at[0], 4));
-          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = bf16nan_sum_fold(acc[1], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = bf16nan_sum_fold(acc[0], bf16nan_sum_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -9122,10 +9769,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return bf16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
@@ -9157,7 +9804,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 4));
           acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = bf16nan_sum_pack_halves(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
       }
       bf16nan_sum_store(&state, output, y, pending[0], 4);
     }
@@ -9545,6 +10192,10 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 4 vectors into a lane each.
+INLINE vec f32nan_sum_pack_pairs(vec a, vec b) { return f32nan_sum_fold_pairs(a, b); }
+INLINE vec f32nan_sum_pack_halves(vec a, vec b) { return f32nan_sum_fold_pairs(a, b); }
+
 INLINE void f32nan_sum_store(const struct f32nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -9556,6 +10207,31 @@ INLINE void f32nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f32nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f32nan_sum_load(&state, p0 + j * 4, 4);
+      const vec v1 = f32nan_sum_load(&state, p1 + j * 4, 4);
+      const vec v2 = f32nan_sum_load(&state, p2 + j * 4, 4);
+      const vec v3 = f32nan_sum_load(&state, p3 + j * 4, 4);
+      sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_load(&state, p + j * 4, 4));
+  }
+}
+
 // Any number of taps and channels.
 OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -9563,22 +10239,32 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 8) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 32) {
+        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
+        f32nan_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, c + j * 4, sums[j], 4);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 4)) {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p + at[0], 4));
-          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, p + at[1], 4));
-        } else {
-          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 4)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[0], 4));
+          acc[1] = f32nan_sum_fold(acc[1], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset) + at[1], 4));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f32nan_sum_fold(acc[0], f32nan_sum_load(&state, (const float*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 4);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -9766,10 +10452,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 4; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f32nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
@@ -9801,7 +10487,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 4));
           acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 4));
         }
-        pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
+        pending[i] = f32nan_sum_pack_halves(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
       }
       f32nan_sum_store(&state, output, y, pending[0], 4);
     }
@@ -10189,8 +10875,37 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64nan_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64nan_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 2 vectors into a lane each.
+INLINE vec f64nan_sum_pack_pairs(vec a, vec b) { return f64nan_sum_fold_pairs(a, b); }
+INLINE vec f64nan_sum_pack_halves(vec a, vec b) { return f64nan_sum_fold_pairs(a, b); }
+
 INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 16);
+}
+
+// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+OUT_OF_LINE void f64nan_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t pass = 0; pass < passes; pass++) {
+    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
+    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
+    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
+    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) {
+      const vec v0 = f64nan_sum_load(&state, p0 + j * 2, 2);
+      const vec v1 = f64nan_sum_load(&state, p1 + j * 2, 2);
+      const vec v2 = f64nan_sum_load(&state, p2 + j * 2, 2);
+      const vec v3 = f64nan_sum_load(&state, p3 + j * 2, 2);
+      sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    }
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
+    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
+    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_load(&state, p + j * 2, 2));
+  }
 }
 
 // Any number of taps and channels.
@@ -10200,22 +10915,32 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
-    // Two vectors at a time, which may overlap each other or those before.
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0; c < (ptrdiff_t) channels; c += 4) {
+    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+      enum { CHUNK = 4096 / sizeof(vec) };
+      vec sums[CHUNK];
+      if (kernel_elements >= 12 && channels >= 16) {
+        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
+        f64nan_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
+        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, c + j * 2, sums[j], 2);
+        continue;
+      }
+      // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
-      for (size_t i = 0; i < kernel_elements; i++) {
-        const double* const p = (const double*) ((uintptr_t) input[i] + input_offset);
-        if (LIKELY(channels >= 2)) {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p + at[0], 2));
-          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, p + at[1], 2));
-        } else {
-          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, p, channels));
+      if (LIKELY(channels >= 2)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[0], 2));
+          acc[1] = f64nan_sum_fold(acc[1], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset) + at[1], 2));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = f64nan_sum_fold(acc[0], f64nan_sum_load(&state, (const double*) ((uintptr_t) input[i] + input_offset), channels));
         }
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 2);
+      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10403,10 +11128,10 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
 
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
-  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  for (ptrdiff_t width = 2; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
   }
-  return vectors[0];
+  return f64nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__sse2_u2(

@@ -292,6 +292,7 @@ class _Pass:
             found.lookups,
             self.program.table("char", found.tables),
             kernel.lanes,
+            found.folds_halves,
             indices.itemsize,
         )
         for cross in self.crosses(own_shapes=False):

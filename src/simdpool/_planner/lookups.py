@@ -45,6 +45,7 @@ class Lookups(NamedTuple):
     stretches: list[Stretch]  # the same, without indices
     tables: NDArray[Any]
     lookups: int  # in each block
+    folds_halves: bool
 
 
 def pixels_per_block(windows: Windows, channels: int, lanes: int) -> int:
@@ -85,11 +86,15 @@ def lookups(
     is_new[1:] = (shapes[1:] != shapes[:-1]).any(axis=1)
 
     # From here on the axes are: distinct block, lookup, lane.
-    lane = np.minimum(np.arange(lanes), row.copies * per_block * channels - 1)
+    # If the outputs leave the upper half of a vector idle, it takes every other tap.
+    outputs = row.copies * per_block * channels
+    parts = 2 if 2 * outputs <= lanes and windows.taps > 2 and not numbering else 1
+    part, lane = np.divmod(np.arange(lanes), lanes // parts)
+    lane = np.minimum(lane, outputs - 1)
     copy, lane = np.divmod(lane, per_block * channels)
     pixel, channel = np.divmod(lane, channels)
     starts, counts, first_indices = shapes[is_new].reshape(-1, 3, 1, per_block)[..., pixel].swapaxes(0, 1)
-    wanted = np.arange(max(windows.taps, 1))[:, None]
+    wanted = np.arange(0, max(windows.taps, 1), parts)[:, None] + part
     taps = np.minimum(wanted, np.maximum(counts - 1, 0))
     sources = (starts + taps * windows.step) * channels + (channel + copy * row.copy_stride)
 
@@ -110,7 +115,7 @@ def lookups(
     blocks[:, 0] = origins * channels
     blocks[:, 1] = members[:, 0] * channels
     blocks[:, 2] = (is_new.cumsum() - 1) * (tables[0].nbytes // (lanes * lane_bytes))
-    return Lookups(blocks, _stretches(row, blocks), _aligned(tables), len(wanted))
+    return Lookups(blocks, _stretches(row, blocks), _aligned(tables), len(wanted), parts == 2)
 
 
 def _stretches(row: Row, blocks: NDArray[np.int32]) -> list[Stretch]:

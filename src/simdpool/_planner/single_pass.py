@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from .._isa import best_for, fitting
 from .._windows import Sliding, Windows, unpooled
+from .arithmetic import Sum
 from .lookups import Row, lookups, pixels_per_block
 from .memory import SCRATCH, Axis, View, merged, scratch
 from .passes import Cross, Pass, segment_count, tap_count, walk
@@ -15,7 +16,8 @@ from .program import own
 
 MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
 MOST_FORCED_STEPS = 1000
-MOST_RUNS = 9  # no strategy reads more rows, or more taps, at once
+MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole windows
+_MOST_ADDED = 256  # taps in one pass over several axes, each of which needs a pointer
 _RUNGS = 5
 _TALLEST_LADDER = 20  # rows; beyond that, a scan of its own has less to do
 
@@ -35,8 +37,19 @@ def _undilated(axis: Axis) -> Sliding | None:
     return axis.windows if isinstance(axis.windows, Sliding) and axis.windows.dilation == 1 else None
 
 
+def _adds_whole_windows(job: Pass) -> bool:
+    """Whether a sum over several axes is quicker in one pass, though that reads shared cells again."""
+    if job.arithmetic.idempotent or len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
+        return False
+    reads = job.taps * math.prod([axis.windows.outputs / axis.windows.inputs for axis in job.axes])
+    most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
+    at_once = 4 if job.channels >= 8 * job.lanes else 1  # taps to an addition
+    most_taps = min(job.arithmetic.capacity(job.source, at_once), _MOST_ADDED)
+    return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
+
+
 def taps(job: Pass, forced: bool) -> View | None:
-    if not job.fits or not _is_small(job.axes, MOST_RUNS, forced):
+    if not (job.fits and _is_small(job.axes, MOST_RUNS, forced)) and not _adds_whole_windows(job):
         return None
     if job.axes and not forced:
         last = job.axes[-1].windows
@@ -94,6 +107,29 @@ def fill(job: Pass) -> View | None:
     return target
 
 
+def halve(job: Pass) -> View | None:
+    """Plain means of 2 x 2 pixels in images of bytes. Not among the strategies to force either."""
+    arithmetic, choices = job.arithmetic, job.kernels("halve")
+    if not choices or not 2 <= job.channels <= 4 or not square(job) or not job.has_dense_rows:
+        return None
+    if not all(
+        [
+            (w := _undilated(axis)) and w.kernel == w.stride == 2 and not (w.before or w.is_padded)
+            for axis in job.axes
+        ]
+    ):
+        return None
+    assert isinstance(arithmetic, Sum)
+    down, run = job.axes[0], job.axes[1].windows.outputs * job.channels
+    if job.target.buffer == SCRATCH or arithmetic.divisors != 4 or arithmetic.reduction.clamp or run < 32:
+        return None
+    target, below = job.commit("halve"), down.input_stride
+    loops = own(merged([*job.loops, (down.windows.outputs, 2 * below, down.output_stride, 0)]), 1)
+    rows = Cross(0, 0, loops, [0, below])
+    job.add(choices[-1], "halve", (loops[-1], below, job.channels, run), rows, loops, 1, 2 * run, run)
+    return target
+
+
 def gather(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("gather")
     if not choices or not job.fits or not job.has_dense_rows or not _is_small(job.axes[:-1], 4, forced):
@@ -131,7 +167,15 @@ def gather(job: Pass, forced: bool) -> View | None:
             tables = job.program.table("char", found.tables)
             for blocks, skipped, read, written, repeats in found.stretches:
                 table = job.program.table("struct simdpool_block", blocks)
-                rest = (written, len(blocks), table, found.lookups, tables, row.apart or lanes)
+                rest = (
+                    written,
+                    len(blocks),
+                    table,
+                    found.lookups,
+                    tables,
+                    row.apart or lanes,
+                    found.folds_halves,
+                )
                 start = part._replace(target=part.target + skipped, loops=[*part.loops, repeats])
                 job.add_rows(kernel, "gather", rest, start, read, written)
     return target

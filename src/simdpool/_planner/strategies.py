@@ -30,7 +30,7 @@ def reduce(
             result = STRATEGIES[forced](job, True) or (forced in _FOR_ONE_AXIS and separable(job, True))
             if result:
                 return result
-        elif result := blocks(job) or single_pass.fill(job):
+        elif result := blocks(job) or single_pass.fill(job) or single_pass.halve(job):
             return result
         for strategy in STRATEGIES.values():
             if result := strategy(job, False):

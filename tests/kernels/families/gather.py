@@ -13,7 +13,7 @@ def shapes(kernel, dice):
             "planes": dice.between(1, 3),
             "rows": dice.between(1, 3),
             "outputs": outputs,
-            "per_block": dice.pick(lanes, dice.between(1, lanes)),
+            "per_block": dice.pick(lanes, dice.between(1, lanes), lanes // 2),
         }
 
 
@@ -27,6 +27,8 @@ def build(kernel, dice, planes, rows, outputs, per_block):
         cross, lookups = dice.pick(3, 1, 2, 4), dice.pick(3, 1, 2, dice.between(4, 9))
     else:
         cross, lookups = map(int, kernel.variant.split("x"))
+
+    folds_halves = kernel.variant == "any" and not is_arg and 2 * per_block <= lanes and dice.one_in(2)
 
     # By table, lookup and lane. A block may need less than its two vectors, and then ends the buffer early.
     block_count, width = -(-outputs // per_block), dice.pick(2 * lanes, dice.between(1, 2 * lanes))
@@ -64,11 +66,13 @@ def build(kernel, dice, planes, rows, outputs, per_block):
         "lookups": lookups,
         "tables": tables,
         "apart": apart,
+        "folds_halves": folds_halves,
     }
 
-    run, lookup, plane, row, output = grid(cross, lookups, planes["count"], rows["count"], outputs)
+    taps = lookups * (1 + folds_halves)
+    run, tap, plane, row, output = grid(cross, taps, planes["count"], rows["count"], outputs)
     block, lane = np.divmod(output, per_block)
-    in_table = chosen[block], lookup, lane
+    in_table = chosen[block], tap % lookups, lane + tap // lookups * (lanes // 2)
     starts = offsets[run] + plane * planes["input"] + row * rows["input"] + firsts[block]
     call = (ArgFold if is_arg else Fold)(
         kernel,
